@@ -1,0 +1,36 @@
+/* Finds the policy's files, in every layer, and compiles them. Also reads clearance's variables. */
+#pragma once
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "policy/policy.h"
+
+#define POLICY_FILE_MAX (64 * MIB)
+
+/* What the user gave on the command line. */
+struct policy_flags {
+    const char *config;
+    struct string_list allow;
+    struct string_list allow_files;
+};
+
+struct policy_sources {
+    const struct policy_flags *flags;
+    const char *project_root;   /* a real path, or NULL outside any project */
+    const char *session_folder; /* may hold session.yaml and session.sexpr; or NULL */
+    bool may_be_empty;          /* with no policy at all, give an empty allowlist instead of an error */
+
+    /* Every file is read, and its presence tested, through this alone, by an absolute path whose links are not
+     * resolved. So the caller can put an approved form in place of what is on disk. `in_project` says that the file
+     * is one that the workload could write, which makes it a project's file however it was named. */
+    enum file_status (*read)(void *context, const char *path, struct buffer *out, bool *in_project,
+                             struct error *error);
+    void *context;
+};
+
+/* The paths, relative to a project's root, at which its policy files are looked for. Ends with NULL. */
+extern const char *const policy_project_files[];
+
+/* The caller frees the policy, which owns its image. Remarks for the user are added to `notices`. */
+MUST_USE struct policy *policy_load(const struct policy_sources *sources, struct string_list *notices,
+                                    struct error *error);

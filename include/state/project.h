@@ -1,0 +1,41 @@
+/* The project that a command concerns, and where its state is kept. Outside any project, the user stands for one. */
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+
+struct project {
+    char root[PATH_MAX];   /* a real path; empty outside any project */
+    char id[17];           /* 16 hex digits that follow from the root, or "user" */
+    char name[64];         /* the root's last component, in printable ASCII, or "user" */
+    char folder[PATH_MAX]; /* its own folder under $XDG_STATE_HOME/snigate */
+    uint16_t port;         /* the stable port that `snigate init` gave it, or 0 */
+};
+
+enum project_file {
+    PROJECT_LOG,
+    PROJECT_CONTROL_SOCKET, /* always short enough for sun_path */
+    PROJECT_GATE_LOCK,      /* the running gate holds it with flock */
+    PROJECT_PLACEHOLDERS,
+    PROJECT_SESSION_FOLDER,
+    PROJECT_CONTAINER_FOLDER, /* what `start` leaves for the project's containers, which mount it read-only */
+};
+
+struct project_path {
+    char text[PATH_MAX];
+};
+
+/* Looks at and above `folder`, or the working one if that is NULL. Creates nothing. */
+MUST_USE bool project_find(struct project *project, const char *folder, struct error *error);
+/* Creates the project's state folders, mode 0700, and records the project for `--all`. */
+MUST_USE bool project_prepare(const struct project *project, struct error *error);
+/* Gives the project a free port of its own, unless it has one. */
+MUST_USE bool project_assign_port(struct project *project, struct error *error);
+struct project_path project_path(const struct project *project, enum project_file file);
+/* Every recorded project. The caller frees the array. */
+MUST_USE bool project_list(struct project **projects, size_t *count, struct error *error);
+/* The project whose running gate listens on this port, if there is one. */
+MUST_USE bool project_holding_port(uint16_t port, struct project *holder);
+/* Forgets the session layer. The gate calls it when it starts and when it stops. */
+void project_clear_session(const struct project *project);
