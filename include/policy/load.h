@@ -12,6 +12,7 @@ struct policy_flags {
     const char *config;
     struct string_list allow;
     struct string_list allow_files;
+    const char *sandbox; /* the name of a Clash :sandbox, whose rules replace all others but the denies; or NULL */
 };
 
 struct policy_sources {
