@@ -1,0 +1,1 @@
+OBJECTS += $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard src/container/*.c))
