@@ -14,6 +14,9 @@
 #include "base/error.h"
 
 #define LOGFILE_SIZE_MAX (64 * MIB)
+/* A full PATH.kept takes no more until its lines grow too old. */
+#define LOGFILE_KEPT_MAX (8 * MIB)
+#define LOGFILE_KEPT_DAYS 30
 
 /* Opens PATH for appending, mode 0600. Returns -1 on failure. */
 MUST_USE int logfile_open(const char *path, struct error *error);
