@@ -8,6 +8,8 @@
  *   "policy"        reason ("start" or "reload"), mode, enforce, rules, digest
  *   "policy-error"  detail; the old policy stays in force
  *   "suppressed"    client, count: refusals past the client's rate, which have no line of their own
+ *   "hook"          agent, tool, decision ("allow", "deny", "ask", "none"), kind ("exec", "read", "write", "fetch",
+ *                   "tool"), subject (a program, path, host or tool), reason (a phrase), rule
  *   "lost"          count: lines that could not be written */
 #pragma once
 

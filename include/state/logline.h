@@ -23,6 +23,10 @@ enum log_field {
     LOG_MODE,
     LOG_ENFORCE,
     LOG_RULES,
+    LOG_AGENT,
+    LOG_DECISION,
+    LOG_KIND,
+    LOG_SUBJECT,
     LOG_FIELD_COUNT,
 };
 

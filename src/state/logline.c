@@ -30,6 +30,10 @@ static const struct reader field_names[LOG_FIELD_COUNT] = {
     [LOG_MODE] = NAME("mode"),
     [LOG_ENFORCE] = NAME("enforce"),
     [LOG_RULES] = NAME("rules"),
+    [LOG_AGENT] = NAME("agent"),
+    [LOG_DECISION] = NAME("decision"),
+    [LOG_KIND] = NAME("kind"),
+    [LOG_SUBJECT] = NAME("subject"),
 };
 
 const char *log_verdict_word(enum log_verdict verdict)

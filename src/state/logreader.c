@@ -14,7 +14,7 @@ struct log_path log_part_path(const char *path, enum log_part part)
     static const char *const suffixes[LOG_PART_COUNT] = {".kept", ".1", ""};
     struct log_path out;
 
-    snprintf(out.text, sizeof out.text, "%s%s", path, suffixes[part]);
+    snprintf(out.text, sizeof out.text, "%.*s%s", PATH_MAX, path, suffixes[part]);
     return out;
 }
 

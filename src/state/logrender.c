@@ -119,6 +119,23 @@ static void add_lost(struct buffer *out, const struct logline *line, UNUSED cons
     buffer_add_text(out, "lines could not be written");
 }
 
+static void add_hook(struct buffer *out, const struct logline *line, const struct palette *palette)
+{
+    size_t start = out->length;
+
+    add_field(out, "", line->fields[LOG_KIND], " ");
+    add_field(out, "", line->fields[LOG_SUBJECT], "");
+    end_column(out, start, TARGET_WIDTH);
+    start = out->length;
+    add_field(out, "", line->fields[LOG_AGENT], "");
+    end_column(out, start, VIA_WIDTH);
+    buffer_add_text(out, reader_equals(line->fields[LOG_DECISION], "deny") ? palette->red : "");
+    add_field(out, "", line->fields[LOG_DECISION], palette->reset);
+    add_field(out, ": ", line->fields[LOG_REASON], "");
+    buffer_add_text(out, palette->dim);
+    add_field(out, ": ", line->fields[LOG_RULE], "");
+}
+
 static void add_unknown(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)
 {
     escape_display(out, line->text);
@@ -140,6 +157,7 @@ static struct layout layout_of(const struct logline *line, const struct palette 
         {"policy", "policy", palette->cyan, add_policy},
         {"policy-error", "policy", palette->red, add_policy_error},
         {"suppressed", "suppressed", palette->red, add_suppressed},
+        {"hook", "hook", palette->cyan, add_hook},
         {"lost", "lost", palette->red, add_lost},
     };
     struct reader word = line->fields[line->verdict == LOG_VERDICT_NONE ? LOG_EVENT : LOG_VERDICT];
