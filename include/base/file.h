@@ -4,7 +4,12 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
+
+/* `snigate run` holds the place of a protected file that does not exist with a folder of this mode, a stand-in.
+ * file_read takes one for a missing file, and file_replace removes it. */
+#define FILE_STAND_IN_MODE 01700
 
 enum file_status {
     FILE_OK,
@@ -12,6 +17,7 @@ enum file_status {
     FILE_FAILED,
 };
 
+bool file_is_stand_in(const struct stat *status);
 /* Appends a regular file to `out`. The error is set unless the result is FILE_OK. */
 MUST_USE enum file_status file_read(const char *path, size_t limit, struct buffer *out, struct error *error);
 /* Appends all that `fd` gives. `name` is for messages. */

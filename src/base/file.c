@@ -42,11 +42,16 @@ bool file_read_fd(int fd, const char *name, size_t limit, struct buffer *out, st
     }
 }
 
+bool file_is_stand_in(const struct stat *status)
+{
+    return S_ISDIR(status->st_mode) && (status->st_mode & 01777) == FILE_STAND_IN_MODE;
+}
+
 enum file_status file_read(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
     /* Without O_NONBLOCK, a FIFO put in a file's place would hang us. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
+    struct stat status = {0};
     bool read;
 
     if (fd < 0) {
@@ -58,6 +63,10 @@ enum file_status file_read(const char *path, size_t limit, struct buffer *out, s
     else
         read = file_read_fd(fd, path, limit, out, error);
     close(fd);
+    if (file_is_stand_in(&status)) {
+        error_set(error, "cannot read %s: %s", path, strerror(ENOENT));
+        return FILE_MISSING;
+    }
     return read ? FILE_OK : FILE_FAILED;
 }
 
@@ -72,6 +81,15 @@ bool file_write_all(int fd, struct reader bytes)
     return true;
 }
 
+static bool move_into_place(const char *temporary, const char *path)
+{
+    struct stat status;
+
+    if (lstat(path, &status) == 0 && file_is_stand_in(&status) && rmdir(path) != 0)
+        return false;
+    return rename(temporary, path) == 0;
+}
+
 bool file_replace(const char *path, struct reader bytes, mode_t mode, struct error *error)
 {
     char temporary[PATH_MAX];
@@ -82,7 +100,8 @@ bool file_replace(const char *path, struct reader bytes, mode_t mode, struct err
     if (fd < 0)
         return error_set_errno(error, "cannot write %s", path);
 
-    bool written = fchmod(fd, mode) == 0 && file_write_all(fd, bytes) && fsync(fd) == 0 && rename(temporary, path) == 0;
+    bool written =
+        fchmod(fd, mode) == 0 && file_write_all(fd, bytes) && fsync(fd) == 0 && move_into_place(temporary, path);
     if (!written) {
         error_set_errno(error, "cannot write %s", path);
         unlink(temporary);
