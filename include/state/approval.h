@@ -18,3 +18,26 @@ MUST_USE struct policy *approval_load_as_written(const struct project *project, 
  * With neither, the change goes on waiting, which is no failure. */
 MUST_USE bool approval_offer(const struct project *project, const struct policy_flags *flags, bool yes,
                              struct error *error);
+
+/* Reads files as approval_load does, with no policy compiled: one mapping, and no look at an approved file on disk.
+ * Fills in the root, the session folder, `read` and `context`, and empty flags, which the caller may replace.
+ * A project's file that exists and was never reviewed reads as FILE_FAILED. The project must outlive the sources. */
+MUST_USE bool approval_sources_open(struct policy_sources *sources, const struct project *project, struct error *error);
+/* The same, but files are read as they stand on disk. */
+MUST_USE bool approval_sources_open_as_written(struct policy_sources *sources, const struct project *project,
+                                               struct error *error);
+void approval_sources_close(struct policy_sources *sources);
+
+/* Appends the edited form of `before`, which is empty for a new file, to `after`. It may be called twice.
+ * An empty result removes the file. */
+typedef bool approval_editor(void *context, struct reader before, struct buffer *after, struct error *error);
+
+/* Edits a policy file, named by an absolute path, and approves that edit and no other. A crash at any moment leaves
+ * the old state or the new one. Outside the project, as for the user's or the session's file, it is a plain atomic
+ * edit under the same lock, which creates the file's folder.
+ *
+ * If the file has a change waiting, the approved form and the file are each edited, and that change goes on waiting,
+ * which `waits` (it may be NULL) reports; a waiting file that is gone, or that the editor rejects, is left as it is.
+ * Fails for a project's file that exists and was never reviewed: call approval_offer first. */
+MUST_USE bool approval_edit(const struct project *project, const char *path, approval_editor *editor, void *context,
+                            bool *waits, struct error *error);

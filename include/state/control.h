@@ -32,3 +32,7 @@ MUST_USE enum control_status control_request(const struct project *project, json
                                              struct error *error);
 /* A connected, blocking socket, for a longer conversation. */
 MUST_USE enum control_status control_connect(const struct project *project, int *fd, struct error *error);
+/* Asks the gate to stop, and waits until it has let go of its ports and its lock. */
+MUST_USE enum control_status control_stop(const struct project *project, struct error *error);
+/* The port in a status reply's "listen" or "proxy_listen", or 0. */
+uint16_t control_port(const json_t *status, const char *key);

@@ -11,6 +11,8 @@ struct project {
     char name[64];         /* the root's last component, in printable ASCII, or "user" */
     char folder[PATH_MAX]; /* its own folder under $XDG_STATE_HOME/snigate */
     uint16_t port;         /* the stable port that `snigate init` gave it, or 0 */
+    /* A folder below the root that looks like a project, but that the user never made one; or empty. */
+    char nested[PATH_MAX];
 };
 
 enum project_file {
@@ -20,14 +22,27 @@ enum project_file {
     PROJECT_PLACEHOLDERS,
     PROJECT_SESSION_FOLDER,
     PROJECT_CONTAINER_FOLDER, /* what `start` leaves for the project's containers, which mount it read-only */
+    PROJECT_RECORD,
+    PROJECT_APPROVAL,
+    PROJECT_APPROVAL_LOCK,
+    PROJECT_LAUNCH,      /* how `start` was last called */
+    PROJECT_START_LOCK,  /* held while a command starts or stops the gate */
+    PROJECT_GATE_ERRORS, /* the standard error of a gate in the background */
 };
 
 struct project_path {
     char text[PATH_MAX];
 };
 
-/* Looks at and above `folder`, or the working one if that is NULL. Creates nothing. */
+/* Looks at and above `folder`, or the working one if that is NULL. Creates nothing.
+ * A recorded project keeps its root, whatever marks a workload plants in it or removes from it. */
 MUST_USE bool project_find(struct project *project, const char *folder, struct error *error);
+/* The project whose root is this very folder, marked or not. Only the user's own word may lead here. */
+MUST_USE bool project_at(struct project *project, const char *folder, struct error *error);
+/* Whether the folder holds a policy file at one of the places where a project's are looked for. */
+bool project_has_policy_file(const char *folder);
+/* $XDG_STATE_HOME/snigate, which no workload may write. */
+MUST_USE bool project_state_home(struct project_path *home, struct error *error);
 /* Creates the project's state folders, mode 0700, and records the project for `--all`. */
 MUST_USE bool project_prepare(const struct project *project, struct error *error);
 /* Gives the project a free port of its own, unless it has one. */
@@ -39,3 +54,7 @@ MUST_USE bool project_list(struct project **projects, size_t *count, struct erro
 MUST_USE bool project_holding_port(uint16_t port, struct project *holder);
 /* Forgets the session layer. The gate calls it when it starts and when it stops. */
 void project_clear_session(const struct project *project);
+/* Waits for a lock, and returns the descriptor that holds it, or -1. The project must be prepared. */
+MUST_USE int project_lock(const struct project *project, enum project_file file, struct error *error);
+/* Whether the control socket's folder is this user's alone, so that whoever listens there is this user. */
+bool project_socket_is_private(const struct project *project);

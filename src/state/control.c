@@ -1,0 +1,181 @@
+#include "state/control.h"
+
+#include "base/address.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Long enough for a reload of the largest policy on a busy machine. */
+#define PATIENCE_MS 30000
+/* For a question that only improves a message. */
+#define SHORT_PATIENCE_MS 1000
+#define REPLY_MAX (256 * MIB)
+
+static enum control_status not_running(const struct project *project, struct error *error)
+{
+    error_set(error, "the gate is not running for %s", project->root[0] ? project->root : "this user");
+    error_fix(error, "run: snigate start");
+    return CONTROL_NOT_RUNNING;
+}
+
+enum control_status control_connect(const struct project *project, int *fd, struct error *error)
+{
+    struct project_path path = project_path(project, PROJECT_CONTROL_SOCKET);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    *fd = -1;
+    if (!project_socket_is_private(project))
+        return not_running(project, error);
+    memcpy(address.sun_path, path.text, strlen(path.text));
+    *fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (*fd >= 0 && fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0 &&
+        connect(*fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return CONTROL_OK;
+
+    bool nobody = errno == ENOENT || errno == ENOTDIR || errno == ECONNREFUSED;
+    error_set_errno(error, "cannot reach the gate at %s", path.text);
+    file_close(fd);
+    return nobody ? not_running(project, error) : CONTROL_FAILED;
+}
+
+static bool send_line(int fd, const json_t *request)
+{
+    char *text = json_dumps(request, JSON_COMPACT);
+    size_t length = text ? strlen(text) + 1 : 0;
+
+    if (text)
+        text[length - 1] = '\n';
+    bool sent = text && send(fd, text, length, MSG_NOSIGNAL) == (ssize_t)length;
+    free(text);
+    return sent;
+}
+
+/* Returns the count of new bytes: 0 when the gate hung up, and -1 when it is silent. */
+static ssize_t receive(int fd, int patience_ms, struct buffer *in)
+{
+    struct pollfd readable = {.fd = fd, .events = POLLIN};
+    char *room = in->length < REPLY_MAX ? buffer_reserve(in, 64 * KIB) : NULL;
+    int ready;
+
+    do
+        ready = poll(&readable, 1, patience_ms);
+    while (ready < 0 && errno == EINTR);
+    if (ready <= 0 || !room)
+        return -1;
+    ssize_t count = read(fd, room, 64 * KIB);
+    if (count <= 0)
+        return 0;
+    buffer_commit(in, (size_t)count);
+    return count;
+}
+
+static enum control_status silent(struct error *error)
+{
+    error_set(error, "the gate does not answer");
+    error_fix(error, "if its process was suspended, let it continue; otherwise end it, and run: snigate start");
+    return CONTROL_FAILED;
+}
+
+static enum control_status read_reply(struct reader line, json_t **reply, struct error *error)
+{
+    json_t *object = json_loadb((const char *)line.data, line.length, JSON_DISABLE_EOF_CHECK, NULL);
+    const char *message = json_string_value(json_object_get(object, "error"));
+    const char *fix = json_string_value(json_object_get(object, "fix"));
+
+    if (json_is_true(json_object_get(object, "ok"))) {
+        *reply = object;
+        return CONTROL_OK;
+    }
+    error_set(error, "%s", message ? message : "the gate's reply makes no sense");
+    error_fix(error, "%s", fix ? fix : "");
+    json_decref(object);
+    return CONTROL_FAILED;
+}
+
+struct exchange {
+    int patience_ms;
+    bool until_closed;
+};
+
+static enum control_status converse(const struct project *project, json_t *request, struct exchange exchange,
+                                    json_t **reply, struct error *error)
+{
+    struct buffer in = {0};
+    int fd;
+    enum control_status status = control_connect(project, &fd, error);
+
+    *reply = NULL;
+    if (status == CONTROL_OK) {
+        ssize_t count = send_line(fd, request) ? 1 : 0;
+
+        while (count > 0 && (exchange.until_closed || in.length == 0 || in.data[in.length - 1] != '\n'))
+            count = receive(fd, exchange.patience_ms, &in);
+        if (count < 0)
+            status = silent(error);
+        else /* A gate that hangs up without a word was on its way out. */
+            status = in.length ? read_reply(buffer_reader(&in), reply, error) : not_running(project, error);
+    }
+    buffer_free(&in);
+    file_close(&fd);
+    json_decref(request);
+    return status;
+}
+
+enum control_status control_request(const struct project *project, json_t *request, json_t **reply, struct error *error)
+{
+    return converse(project, request, (struct exchange){PATIENCE_MS, false}, reply, error);
+}
+
+enum control_status control_stop(const struct project *project, struct error *error)
+{
+    json_t *reply;
+    enum control_status status =
+        converse(project, json_pack("{ss}", "command", "stop"), (struct exchange){PATIENCE_MS, true}, &reply, error);
+
+    json_decref(reply);
+    return status;
+}
+
+uint16_t control_port(const json_t *status, const char *key)
+{
+    const char *text = json_string_value(json_object_get(status, key));
+    const char *colon = text ? strrchr(text, ':') : NULL;
+    uint16_t port;
+
+    return colon && port_parse(&port, reader_of_text(colon + 1)) ? port : 0;
+}
+
+static bool listens_on(const struct project *project, uint16_t port)
+{
+    struct exchange exchange = {SHORT_PATIENCE_MS, false};
+    struct error ignored;
+    json_t *status;
+    bool listens =
+        converse(project, json_pack("{ss}", "command", "status"), exchange, &status, &ignored) == CONTROL_OK &&
+        (control_port(status, "listen") == port || control_port(status, "proxy_listen") == port);
+
+    json_decref(status);
+    return listens;
+}
+
+bool project_holding_port(uint16_t port, struct project *holder)
+{
+    struct project *projects;
+    struct error ignored;
+    size_t count, i = 0;
+
+    if (!project_list(&projects, &count, &ignored))
+        return false;
+    while (i < count && !listens_on(&projects[i], port))
+        i++;
+    if (i < count)
+        *holder = projects[i];
+    free(projects);
+    return i < count;
+}

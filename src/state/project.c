@@ -1,0 +1,400 @@
+/* Finding a project, and its record in the state folder. */
+#include "state/project.h"
+
+#include "base/address.h"
+#include "base/memory.h"
+#include "policy/load.h"
+#include "state/record.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#pragma weak policy_project_files
+
+#define RECORD_KIND "project"
+#define USER_ID "user"
+/* The size of sun_path on macOS, the smaller of the two. */
+#define SOCKET_PATH_MAX 104
+/* What a project's folder and the names in it add to the state home. */
+#define STATE_SUFFIX_MAX 128
+/* Below the ephemeral ports of Linux and macOS, so that no outgoing connection takes one. */
+#define FIRST_PORT 20000
+#define PORT_COUNT 10000
+
+/* FNV-1a. A collision can be forged, so a record also holds its root, and is checked against it. */
+static uint64_t hash_of(const char *text)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+
+    for (; *text; text++)
+        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+    return hash;
+}
+
+static struct project_path joined(const char *folder, const char *name)
+{
+    struct project_path path;
+
+    if (snprintf(path.text, sizeof path.text, "%s/%s", folder, name) >= (int)sizeof path.text)
+        path.text[0] = '\0';
+    return path;
+}
+
+static const char *user_home(void)
+{
+    const char *home = getenv("HOME");
+
+    if (home && home[0] == '/')
+        return home;
+    const struct passwd *user = getpwuid(getuid());
+    return user ? user->pw_dir : NULL;
+}
+
+bool project_state_home(struct project_path *home, struct error *error)
+{
+    /* The XDG specification says to ignore a relative path. */
+    const char *state = getenv("XDG_STATE_HOME");
+    bool is_set = state && state[0] == '/';
+    const char *base = is_set ? state : user_home();
+
+    if (!base || strlen(base) >= PATH_MAX - STATE_SUFFIX_MAX) {
+        error_set(error, "there is no usable folder for snigate's state");
+        return error_fix(error, "set XDG_STATE_HOME or HOME to an absolute path");
+    }
+    *home = joined(base, is_set ? "snigate" : ".local/state/snigate");
+    return true;
+}
+
+static struct project_path spare_socket_folder(void)
+{
+    struct project_path path;
+
+    snprintf(path.text, sizeof path.text, "/tmp/snigate-%u", (unsigned)getuid());
+    return path;
+}
+
+static bool needs_spare_socket(const struct project *project)
+{
+    return strlen(project->folder) + sizeof "/control" > SOCKET_PATH_MAX;
+}
+
+struct project_path project_path(const struct project *project, enum project_file file)
+{
+    static const char *const names[] = {
+        [PROJECT_LOG] = "log.jsonl",
+        [PROJECT_CONTROL_SOCKET] = "control",
+        [PROJECT_GATE_LOCK] = "gate.lock",
+        [PROJECT_PLACEHOLDERS] = "placeholders",
+        [PROJECT_SESSION_FOLDER] = "session",
+        [PROJECT_CONTAINER_FOLDER] = "container",
+        [PROJECT_RECORD] = RECORD_KIND,
+        [PROJECT_APPROVAL] = "approval",
+        [PROJECT_APPROVAL_LOCK] = "approval.lock",
+        [PROJECT_LAUNCH] = "launch",
+        [PROJECT_START_LOCK] = "start.lock",
+        [PROJECT_GATE_ERRORS] = "gate.err",
+    };
+    char name[sizeof project->id];
+
+    if (file != PROJECT_CONTROL_SOCKET || !needs_spare_socket(project))
+        return joined(project->folder, names[file]);
+    snprintf(name, sizeof name, "%016" PRIx64, hash_of(project->folder));
+    return joined(spare_socket_folder().text, name);
+}
+
+bool project_socket_is_private(const struct project *project)
+{
+    struct stat status;
+
+    return !needs_spare_socket(project) ||
+           (lstat(spare_socket_folder().text, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            (status.st_mode & 077) == 0);
+}
+
+/* Fills in what follows from the root, which is empty for the user. */
+static void describe(struct project *project, const char *home, const char *root)
+{
+    const char *slash = strrchr(root, '/');
+    const char *name = !slash ? USER_ID : slash[1] ? slash + 1 : slash;
+
+    *project = (struct project){.id = USER_ID};
+    snprintf(project->root, sizeof project->root, "%s", root);
+    if (root[0])
+        snprintf(project->id, sizeof project->id, "%016" PRIx64, hash_of(root));
+    for (size_t i = 0; name[i] && i < sizeof project->name - 1; i++)
+        project->name[i] = (char)(name[i] >= ' ' && name[i] < 0x7f ? name[i] : '_');
+    memcpy(project->folder, joined(home, project->id).text, sizeof project->folder);
+}
+
+static enum file_status read_record(struct project *project, struct error *error)
+{
+    struct record record;
+    enum file_status status = record_open(&record, project_path(project, PROJECT_RECORD).text, RECORD_KIND, error);
+
+    if (status != FILE_OK)
+        return status;
+    if (!port_parse(&project->port, record_get(&record, "port")))
+        project->port = 0;
+    if (!reader_equals(record_get(&record, "root"), project->root)) {
+        error_set(error, "%s belongs to another project than %s", project->folder, project->root);
+        error_fix(error, "rename the project's folder");
+        status = FILE_FAILED;
+    }
+    record_close(&record);
+    return status;
+}
+
+static bool write_record(const struct project *project, struct error *error)
+{
+    struct buffer out = {0};
+    char port[8];
+
+    record_begin(&out, RECORD_KIND);
+    record_add(&out, "root", reader_of_text(project->root));
+    snprintf(port, sizeof port, "%u", project->port);
+    if (project->port)
+        record_add(&out, "port", reader_of_text(port));
+    return record_save(&out, project_path(project, PROJECT_RECORD).text, error);
+}
+
+static bool holds(const char *folder, const char *name)
+{
+    struct stat status;
+
+    return lstat(joined(folder, name).text, &status) == 0;
+}
+
+static bool is_user_home(const char *folder)
+{
+    const char *home = user_home();
+    char real[PATH_MAX];
+
+    return home && realpath(home, real) && strcmp(real, folder) == 0;
+}
+
+bool project_has_policy_file(const char *folder)
+{
+    for (const char *const *name = policy_project_files; name && *name; name++)
+        /* In the home folder, Clash's file is the user's layer. */
+        if (holds(folder, *name) && !(strncmp(*name, ".clash/", strlen(".clash/")) == 0 && is_user_home(folder)))
+            return true;
+    return false;
+}
+
+/* A repository of dotfiles does not make the whole home, with the user's policy and approvals, a workload's folder. */
+static bool is_marked(const char *folder)
+{
+    return ((holds(folder, ".git") || holds(folder, ".devcontainer")) && !is_user_home(folder)) ||
+           project_has_policy_file(folder);
+}
+
+static bool go_up(char *folder)
+{
+    char *slash = strrchr(folder, '/');
+
+    if (!slash || !slash[1])
+        return false;
+    slash[slash == folder ? 1 : 0] = '\0';
+    return true;
+}
+
+static bool real_folder(char real[PATH_MAX], const char *folder, struct error *error)
+{
+    return realpath(folder ? folder : ".", real) ||
+           error_set_errno(error, "cannot find %s", folder ? folder : "the working folder");
+}
+
+bool project_find(struct project *project, const char *folder, struct error *error)
+{
+    char here[PATH_MAX], marked[PATH_MAX] = "";
+    struct project_path home;
+
+    if (!project_state_home(&home, error) || !real_folder(here, folder, error))
+        return false;
+    do {
+        describe(project, home.text, here);
+        enum file_status status = read_record(project, error);
+
+        if (status != FILE_MISSING) {
+            memcpy(project->nested, marked, sizeof marked);
+            return status == FILE_OK;
+        }
+        if (!marked[0] && is_marked(here))
+            memcpy(marked, here, sizeof here);
+    } while (go_up(here));
+    describe(project, home.text, marked);
+    return read_record(project, error) != FILE_FAILED;
+}
+
+bool project_at(struct project *project, const char *folder, struct error *error)
+{
+    struct project_path home;
+    char root[PATH_MAX];
+
+    if (!project_state_home(&home, error) || !real_folder(root, folder, error))
+        return false;
+    describe(project, home.text, root);
+    return read_record(project, error) != FILE_FAILED;
+}
+
+static int lock_path(const char *path, struct error *error)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    while (fd >= 0 && flock(fd, LOCK_EX) != 0)
+        if (errno != EINTR)
+            file_close(&fd);
+    if (fd < 0)
+        error_set_errno(error, "cannot lock %s", path);
+    return fd;
+}
+
+int project_lock(const struct project *project, enum project_file file, struct error *error)
+{
+    return lock_path(project_path(project, file).text, error);
+}
+
+/* Held while any record is written, so that no two projects take one port. */
+static int lock_records(const struct project *project, struct error *error)
+{
+    return lock_path(joined(project->folder, "../projects.lock").text, error);
+}
+
+static bool make_folders(const struct project *project, struct error *error)
+{
+    struct project_path container = project_path(project, PROJECT_CONTAINER_FOLDER);
+
+    if (!file_make_folders(project_path(project, PROJECT_SESSION_FOLDER).text, 0700, error) ||
+        !file_make_folders(container.text, 0755, error))
+        return false;
+    /* Whatever the umask, a container's user must be able to look inside. */
+    if (chmod(container.text, 0755) != 0)
+        return error_set_errno(error, "cannot write %s", container.text);
+    if (needs_spare_socket(project) && !file_make_folders(spare_socket_folder().text, 0700, error))
+        return false;
+    if (project_socket_is_private(project))
+        return true;
+    error_set(error, "%s is not a folder of yours alone", spare_socket_folder().text);
+    return error_fix(error, "remove it, or set XDG_STATE_HOME to a shorter path, where the control socket fits");
+}
+
+bool project_prepare(const struct project *project, struct error *error)
+{
+    if (!make_folders(project, error))
+        return false;
+    if (holds(project->folder, RECORD_KIND))
+        return true;
+
+    int lock = lock_records(project, error);
+    bool recorded = lock >= 0 && (holds(project->folder, RECORD_KIND) || write_record(project, error));
+    file_close(&lock);
+    return recorded;
+}
+
+static bool read_listed(struct project *project, const char *home, const char *id)
+{
+    struct record record;
+    struct error ignored;
+
+    if (record_open(&record, joined(joined(home, id).text, RECORD_KIND).text, RECORD_KIND, &ignored) != FILE_OK)
+        return false;
+    char *root = must_copy(record_get(&record, "root"));
+    describe(project, home, root);
+    free(root);
+    record_close(&record);
+    return strcmp(project->id, id) == 0 && read_record(project, &ignored) == FILE_OK;
+}
+
+static int by_root(const void *a, const void *b)
+{
+    return strcmp(((const struct project *)a)->root, ((const struct project *)b)->root);
+}
+
+bool project_list(struct project **projects, size_t *count, struct error *error)
+{
+    struct project_path home;
+    struct project project;
+
+    *projects = NULL;
+    *count = 0;
+    if (!project_state_home(&home, error))
+        return false;
+    DIR *folder = opendir(home.text);
+    if (!folder)
+        return errno == ENOENT || error_set_errno(error, "cannot read %s", home.text);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!read_listed(&project, home.text, entry->d_name))
+            continue;
+        *projects = must_grow(*projects, *count, sizeof project);
+        (*projects)[(*count)++] = project;
+    }
+    closedir(folder);
+    if (*projects)
+        qsort(*projects, *count, sizeof project, by_root);
+    return true;
+}
+
+static bool can_bind(uint16_t port, int type)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    int fd = socket(AF_INET, type, 0);
+    bool bound = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+
+    file_close(&fd);
+    return bound;
+}
+
+static bool is_free(uint16_t port, const struct project *others, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (others[i].port == port)
+            return false;
+    return can_bind(port, SOCK_STREAM) && can_bind(port, SOCK_DGRAM);
+}
+
+static bool choose_port(struct project *project, struct error *error)
+{
+    uint64_t start = hash_of(project->root) % PORT_COUNT;
+    struct project *others;
+    size_t count;
+
+    if (!project_list(&others, &count, error))
+        return false;
+    for (uint64_t i = 0; i < PORT_COUNT && !project->port; i++) {
+        uint16_t port = (uint16_t)(FIRST_PORT + (start + i) % PORT_COUNT);
+
+        if (is_free(port, others, count))
+            project->port = port;
+    }
+    free(others);
+    if (!project->port)
+        return error_set(error, "no port from %d to %d is free", FIRST_PORT, FIRST_PORT + PORT_COUNT - 1);
+    return write_record(project, error);
+}
+
+bool project_assign_port(struct project *project, struct error *error)
+{
+    int lock = project_prepare(project, error) ? lock_records(project, error) : -1;
+    bool assigned =
+        lock >= 0 && read_record(project, error) == FILE_OK && (project->port || choose_port(project, error));
+
+    file_close(&lock);
+    return assigned;
+}
+
+void project_clear_session(const struct project *project)
+{
+    struct project_path folder = project_path(project, PROJECT_SESSION_FOLDER);
+
+    unlink(joined(folder.text, "session.yaml").text);
+    unlink(joined(folder.text, "session.sexpr").text);
+}
