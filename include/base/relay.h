@@ -1,5 +1,6 @@
 /* Carries bytes both ways between two non-blocking TCP sockets, with back-pressure and half-close.
- * An idle relay holds no buffer and no pipe: it borrows them from its pool only while bytes wait. */
+ * An idle relay holds no buffer and no pipe: it borrows them from its pool only while bytes wait.
+ * The process must ignore SIGPIPE, which splice cannot suppress. */
 #pragma once
 
 #include "base/buffer.h"
@@ -23,6 +24,8 @@ struct relay_handler {
     /* Optional. Sees what was read from an inspected end, or an empty reader when that end stops sending, and
      * passes on what it chooses with relay_send. Returns false if it closed the relay. */
     bool (*inspect)(struct relay *relay, enum relay_end from, struct reader bytes);
+    /* Optional. The bytes from this end that had to wait are all passed on. Returns false if it closed the relay. */
+    bool (*drained)(struct relay *relay, enum relay_end from);
 };
 
 /* One socket, and the direction that reads from it. */
@@ -42,6 +45,7 @@ struct relay {
 
 #define RELAY_UNINSPECTED UINT64_MAX
 
+/* With SNIGATE_RELAY=copy in the environment, its relays never splice. */
 MUST_USE struct relay_pool *relay_pool_new(struct ev_loop *loop);
 /* Gives idle pipes back to the kernel. */
 void relay_pool_trim(struct relay_pool *pool);
@@ -58,6 +62,8 @@ void relay_inspect_after(struct relay *relay, enum relay_end from, uint64_t coun
 void relay_pause(struct relay *relay, enum relay_end from, bool paused);
 /* Whether bytes from this end still wait for the other to take them. */
 bool relay_has_backlog(const struct relay *relay, enum relay_end from);
+/* Finds a failed socket that the relay is not reading from, and so would not notice. */
+bool relay_has_dead_end(const struct relay *relay);
 /* Takes a socket back. The relay must be closed next. */
 MUST_USE int relay_release(struct relay *relay, enum relay_end end);
 /* Closes both sockets, with a reset if asked. */
