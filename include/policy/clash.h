@@ -8,7 +8,7 @@
 #define CLASH_PROJECT_FILE ".clash/policy.sexpr"
 
 struct clash;
-struct policy_builder;
+struct builder;
 
 enum clash_domain {
     CLASH_EXEC,
@@ -65,16 +65,27 @@ struct clash_verdict {
     enum effect effect;
     const struct clash_rule *rule; /* NULL when the default decided */
     struct rule_origin origin;     /* the rule's, or the default's */
+    bool doubtful;                 /* an ask, because the rule may apply and the call does not show whether it does */
+};
+
+/* A word of a command, as far as a shell line shows it. */
+struct clash_word {
+    char *text; /* unless `known`, an fnmatch pattern of what it may be */
+    bool known;
+    bool several; /* it may turn into any number of words */
 };
 
 /* Reads the user's, the project's and the session's file, or else a `--config` that ends in .sexpr. With no file the
- * result has no rules. With `flags->sandbox` it has that sandbox's rules, the policy's denies, and a default of deny. */
+ * result has no rules. With `flags->sandbox` it has that sandbox's rules, the policy's denies, and a default of deny.
+ */
 MUST_USE struct clash *clash_load(const struct policy_sources *sources, struct string_list *notices,
                                   struct error *error);
 void clash_free(struct clash *clash);
 /* Whether any layer has a file. */
 bool clash_is_present(const struct clash *clash);
 bool clash_is_file_name(const char *path);
+/* The file that a layer's rules came from, or NULL. */
+const char *clash_file(const struct clash *clash, enum layer layer);
 
 size_t clash_rule_count(const struct clash *clash);
 const struct clash_rule *clash_rule_at(const struct clash *clash, size_t index);
@@ -84,8 +95,11 @@ struct clash_verdict clash_default(const struct clash *clash);
 /* Deny always wins, then the more specific rule, then ask, then the default. `path` is absolute and resolved. */
 MUST_USE struct clash_verdict clash_judge_path(const struct clash *clash, const char *path,
                                                enum clash_operation operation);
+/* `words` starts with the program. */
+MUST_USE struct clash_verdict clash_judge_command(const struct clash *clash, const struct clash_word *words,
+                                                  size_t count);
 MUST_USE struct clash_verdict clash_judge_tool(const struct clash *clash, const char *name);
 MUST_USE bool clash_pattern_matches(const struct clash_pattern *pattern, const char *text);
 
 /* Adds the `net` rules, and what the default means for hosts, to the gate's policy. */
-MUST_USE bool clash_feed(const struct clash *clash, struct policy_builder *builder, struct error *error);
+MUST_USE bool clash_feed(const struct clash *clash, struct builder *builder, struct error *error);

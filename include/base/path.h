@@ -1,0 +1,11 @@
+/* Paths as the kernel would follow them, whether or not they exist yet. Exits when memory runs out. */
+#pragma once
+
+#include "base/common.h"
+
+/* The absolute path without `.`, `..` or links, dangling ones included; a relative one starts at `base`. Links below
+ * the folder `distrusted`, which may be NULL, are left in place. The caller frees the result, which is NULL for a loop
+ * of links or a path too long to follow. */
+MUST_USE char *path_resolve(const char *base, const char *path, const char *distrusted);
+/* What follows the last slash. */
+const char *path_last_name(const char *path);
