@@ -46,6 +46,8 @@ def _become_root():
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {uid} 1")
     Path("/proc/self/gid_map").write_text(f"0 {gid} 1")
+    # pytest names its folder in /tmp after the user, and the real root's is not ours.
+    os.environ["LOGNAME"] = f"uid{uid}"
 
 
 def _unwanted(folder, names):
