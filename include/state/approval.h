@@ -4,6 +4,8 @@
 #include "policy/load.h"
 #include "state/project.h"
 
+#include <stdio.h>
+
 /* The policy in force. Files that differ from their approved form are added to `waiting`, relative to the root.
  * Fails, saying so, when the project has policy files and none was ever approved. */
 MUST_USE struct policy *approval_load(const struct project *project, const struct policy_flags *flags,
@@ -18,6 +20,32 @@ MUST_USE struct policy *approval_load_as_written(const struct project *project, 
  * With neither, the change goes on waiting, which is no failure. */
 MUST_USE bool approval_offer(const struct project *project, const struct policy_flags *flags, bool yes,
                              struct error *error);
+
+struct approval_request {
+    const struct policy_flags *flags;
+    enum approval_answer {
+        APPROVAL_ASK, /* at a terminal; with none, the change goes on waiting */
+        APPROVAL_YES,
+        APPROVAL_SHOW_ONLY,
+    } answer;
+    bool thorough; /* look at every file that was ever approved, and fail on a broken change */
+    /* The project is not yet one, and this is the root of the one that it leaves if approved; or NULL. */
+    const char *leaves;
+    FILE *out; /* for the diff */
+};
+
+enum approval_outcome {
+    APPROVAL_UNCHANGED,
+    APPROVAL_GIVEN,
+    APPROVAL_WAITS,
+    APPROVAL_FAILED,
+};
+
+/* approval_offer, with every choice open. */
+MUST_USE enum approval_outcome approval_review(const struct project *project, const struct approval_request *request,
+                                               struct error *error);
+/* Appends the `snigate trust` line that reviews the files which these flags bring in. */
+void approval_add_trust_command(struct buffer *out, const struct policy_flags *flags);
 
 /* Reads files as approval_load does, with no policy compiled: one mapping, and no look at an approved file on disk.
  * Fills in the root, the session folder, `read` and `context`, and empty flags, which the caller may replace.

@@ -36,3 +36,6 @@ MUST_USE enum control_status control_connect(const struct project *project, int 
 MUST_USE enum control_status control_stop(const struct project *project, struct error *error);
 /* The port in a status reply's "listen" or "proxy_listen", or 0. */
 uint16_t control_port(const json_t *status, const char *key);
+/* Reloads the project's gate and each of its private gates. It is CONTROL_FAILED if any of them fails, and
+ * CONTROL_NOT_RUNNING if there is none. The reply is that of the project's own gate, if that runs. */
+MUST_USE enum control_status control_reload(const struct project *project, json_t **reply, struct error *error);

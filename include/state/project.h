@@ -58,3 +58,9 @@ void project_clear_session(const struct project *project);
 MUST_USE int project_lock(const struct project *project, enum project_file file, struct error *error);
 /* Whether the control socket's folder is this user's alone, so that whoever listens there is this user. */
 bool project_socket_is_private(const struct project *project);
+/* Holds the control sockets of every project, and nothing else. */
+struct project_path project_socket_folder(const struct project *project);
+/* The control socket of the private gate that process `pid` runs for this project; for 0, that of its own gate. */
+struct project_path project_socket(const struct project *project, unsigned pid);
+/* Removes the project's record, approval and port. Its log stays. */
+MUST_USE bool project_forget(const struct project *project, struct error *error);

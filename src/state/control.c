@@ -3,6 +3,7 @@
 #include "base/address.h"
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -24,9 +25,9 @@ static enum control_status not_running(const struct project *project, struct err
     return CONTROL_NOT_RUNNING;
 }
 
-enum control_status control_connect(const struct project *project, int *fd, struct error *error)
+static enum control_status connect_to(const struct project *project, unsigned pid, int *fd, struct error *error)
 {
-    struct project_path path = project_path(project, PROJECT_CONTROL_SOCKET);
+    struct project_path path = project_socket(project, pid);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
 
     *fd = -1;
@@ -42,6 +43,11 @@ enum control_status control_connect(const struct project *project, int *fd, stru
     error_set_errno(error, "cannot reach the gate at %s", path.text);
     file_close(fd);
     return nobody ? not_running(project, error) : CONTROL_FAILED;
+}
+
+enum control_status control_connect(const struct project *project, int *fd, struct error *error)
+{
+    return connect_to(project, 0, fd, error);
 }
 
 static bool send_line(int fd, const json_t *request)
@@ -101,6 +107,7 @@ static enum control_status read_reply(struct reader line, json_t **reply, struct
 struct exchange {
     int patience_ms;
     bool until_closed;
+    unsigned private_gate;
 };
 
 static enum control_status converse(const struct project *project, json_t *request, struct exchange exchange,
@@ -108,7 +115,7 @@ static enum control_status converse(const struct project *project, json_t *reque
 {
     struct buffer in = {0};
     int fd;
-    enum control_status status = control_connect(project, &fd, error);
+    enum control_status status = connect_to(project, exchange.private_gate, &fd, error);
 
     *reply = NULL;
     if (status == CONTROL_OK) {
@@ -129,16 +136,66 @@ static enum control_status converse(const struct project *project, json_t *reque
 
 enum control_status control_request(const struct project *project, json_t *request, json_t **reply, struct error *error)
 {
-    return converse(project, request, (struct exchange){PATIENCE_MS, false}, reply, error);
+    return converse(project, request, (struct exchange){.patience_ms = PATIENCE_MS}, reply, error);
 }
 
 enum control_status control_stop(const struct project *project, struct error *error)
 {
     json_t *reply;
-    enum control_status status =
-        converse(project, json_pack("{ss}", "command", "stop"), (struct exchange){PATIENCE_MS, true}, &reply, error);
+    enum control_status status = converse(project, json_pack("{ss}", "command", "stop"),
+                                          (struct exchange){PATIENCE_MS, .until_closed = true}, &reply, error);
 
     json_decref(reply);
+    return status;
+}
+
+/* The process whose socket has this name, if it is one of this project's private gates; otherwise 0. */
+static unsigned private_gate_named(const struct project *project, const char *name)
+{
+    const char *dash = strchr(name, '-');
+    uint64_t pid;
+
+    if (!dash || !reader_decimal(reader_of_text(dash + 1), INT_MAX, &pid))
+        return 0;
+    struct project_path path = project_socket(project, (unsigned)pid);
+    return strcmp(strrchr(path.text, '/') + 1, name) == 0 ? (unsigned)pid : 0;
+}
+
+/* Folds one gate's answer into that of those before it. */
+static enum control_status reload_one(const struct project *project, unsigned pid, enum control_status so_far,
+                                      json_t **reply, struct error *error)
+{
+    struct exchange exchange = {PATIENCE_MS, .private_gate = pid};
+    struct error own_error;
+    json_t *own_reply;
+    enum control_status status =
+        converse(project, json_pack("{ss}", "command", "reload"), exchange, &own_reply, &own_error);
+
+    if (status == CONTROL_NOT_RUNNING || so_far == CONTROL_FAILED || status == so_far) {
+        json_decref(own_reply);
+        return so_far;
+    }
+    json_decref(*reply);
+    *reply = own_reply;
+    if (status == CONTROL_FAILED)
+        *error = own_error;
+    return status;
+}
+
+enum control_status control_reload(const struct project *project, json_t **reply, struct error *error)
+{
+    DIR *sockets = opendir(project_socket_folder(project).text);
+
+    *reply = NULL;
+    enum control_status status = reload_one(project, 0, not_running(project, error), reply, error);
+    for (const struct dirent *entry; sockets && (entry = readdir(sockets));) {
+        unsigned pid = private_gate_named(project, entry->d_name);
+
+        if (pid)
+            status = reload_one(project, pid, status, reply, error);
+    }
+    if (sockets)
+        closedir(sockets);
     return status;
 }
 
@@ -153,7 +210,7 @@ uint16_t control_port(const json_t *status, const char *key)
 
 static bool listens_on(const struct project *project, uint16_t port)
 {
-    struct exchange exchange = {SHORT_PATIENCE_MS, false};
+    struct exchange exchange = {.patience_ms = SHORT_PATIENCE_MS};
     struct error ignored;
     json_t *status;
     bool listens =

@@ -22,8 +22,8 @@
 
 #define RECORD_KIND "project"
 #define USER_ID "user"
-/* The size of sun_path on macOS, the smaller of the two. */
-#define SOCKET_PATH_MAX 104
+/* What macOS's sun_path, the smaller of the two, leaves beside a socket's name. */
+#define SOCKET_FOLDER_MAX (104 - (int)sizeof "/0123456789abcdef-4194304")
 /* What a project's folder and the names in it add to the state home. */
 #define STATE_SUFFIX_MAX 128
 /* Below the ephemeral ports of Linux and macOS, so that no outgoing connection takes one. */
@@ -74,24 +74,29 @@ bool project_state_home(struct project_path *home, struct error *error)
     return true;
 }
 
-static struct project_path spare_socket_folder(void)
+/* In the state home, unless a socket's path would be too long there. */
+struct project_path project_socket_folder(const struct project *project)
 {
     struct project_path path;
+    int home_length = (int)(strlen(project->folder) - strlen(project->id));
 
-    snprintf(path.text, sizeof path.text, "/tmp/snigate-%u", (unsigned)getuid());
+    if (snprintf(path.text, sizeof path.text, "%.*ssockets", home_length, project->folder) > SOCKET_FOLDER_MAX)
+        snprintf(path.text, sizeof path.text, "/tmp/snigate-%u", (unsigned)getuid());
     return path;
 }
 
-static bool needs_spare_socket(const struct project *project)
+struct project_path project_socket(const struct project *project, unsigned pid)
 {
-    return strlen(project->folder) + sizeof "/control" > SOCKET_PATH_MAX;
+    char name[32];
+
+    snprintf(name, sizeof name, "%016" PRIx64 "-%u", hash_of(project->folder), pid);
+    return joined(project_socket_folder(project).text, name);
 }
 
 struct project_path project_path(const struct project *project, enum project_file file)
 {
     static const char *const names[] = {
         [PROJECT_LOG] = "log.jsonl",
-        [PROJECT_CONTROL_SOCKET] = "control",
         [PROJECT_GATE_LOCK] = "gate.lock",
         [PROJECT_PLACEHOLDERS] = "placeholders",
         [PROJECT_SESSION_FOLDER] = "session",
@@ -103,21 +108,16 @@ struct project_path project_path(const struct project *project, enum project_fil
         [PROJECT_START_LOCK] = "start.lock",
         [PROJECT_GATE_ERRORS] = "gate.err",
     };
-    char name[sizeof project->id];
 
-    if (file != PROJECT_CONTROL_SOCKET || !needs_spare_socket(project))
-        return joined(project->folder, names[file]);
-    snprintf(name, sizeof name, "%016" PRIx64, hash_of(project->folder));
-    return joined(spare_socket_folder().text, name);
+    return file == PROJECT_CONTROL_SOCKET ? project_socket(project, 0) : joined(project->folder, names[file]);
 }
 
 bool project_socket_is_private(const struct project *project)
 {
     struct stat status;
 
-    return !needs_spare_socket(project) ||
-           (lstat(spare_socket_folder().text, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-            (status.st_mode & 077) == 0);
+    return lstat(project_socket_folder(project).text, &status) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == geteuid() && (status.st_mode & 077) == 0;
 }
 
 /* Fills in what follows from the root, which is empty for the user. */
@@ -272,19 +272,18 @@ static int lock_records(const struct project *project, struct error *error)
 static bool make_folders(const struct project *project, struct error *error)
 {
     struct project_path container = project_path(project, PROJECT_CONTAINER_FOLDER);
+    struct project_path sockets = project_socket_folder(project);
 
     if (!file_make_folders(project_path(project, PROJECT_SESSION_FOLDER).text, 0700, error) ||
-        !file_make_folders(container.text, 0755, error))
+        !file_make_folders(sockets.text, 0700, error))
         return false;
     /* Whatever the umask, a container's user must be able to look inside. */
-    if (chmod(container.text, 0755) != 0)
-        return error_set_errno(error, "cannot write %s", container.text);
-    if (needs_spare_socket(project) && !file_make_folders(spare_socket_folder().text, 0700, error))
-        return false;
+    if (mkdir(container.text, 0755) == 0 ? chmod(container.text, 0755) != 0 : errno != EEXIST)
+        return error_set_errno(error, "cannot create %s", container.text);
     if (project_socket_is_private(project))
         return true;
-    error_set(error, "%s is not a folder of yours alone", spare_socket_folder().text);
-    return error_fix(error, "remove it, or set XDG_STATE_HOME to a shorter path, where the control socket fits");
+    error_set(error, "%s, where control sockets go, is not a folder of yours alone", sockets.text);
+    return error_fix(error, "remove it, or set XDG_STATE_HOME to another short path");
 }
 
 bool project_prepare(const struct project *project, struct error *error)
@@ -389,6 +388,21 @@ bool project_assign_port(struct project *project, struct error *error)
 
     file_close(&lock);
     return assigned;
+}
+
+bool project_forget(const struct project *project, struct error *error)
+{
+    /* The record goes last: while anything is approved, the root must not move. */
+    static const enum project_file files[] = {PROJECT_LAUNCH, PROJECT_APPROVAL, PROJECT_RECORD};
+
+    project_clear_session(project);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct project_path path = project_path(project, files[i]);
+
+        if (unlink(path.text) != 0 && errno != ENOENT)
+            return error_set_errno(error, "cannot remove %s", path.text);
+    }
+    return true;
 }
 
 void project_clear_session(const struct project *project)

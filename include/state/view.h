@@ -1,0 +1,27 @@
+/* A project's files as one command sees them: approved, and on disk. For src/state alone. */
+#pragma once
+
+#include "policy/load.h"
+#include "state/locate.h"
+#include "state/snapshot.h"
+
+struct view {
+    const struct project *project;
+    struct snapshot approved;
+    struct snapshot disk;    /* each file that was looked at */
+    struct snapshot sibling; /* with nothing approved here, what another worktree approved; never in force */
+    struct project_path session_folder;
+    bool as_written;
+    struct string_list *waiting; /* if set, each approved file that is read is compared with the disk */
+    bool met_unreviewed;
+};
+
+/* Without `inherit`, a worktree's approval is never taken over. */
+MUST_USE bool view_open(struct view *view, const struct project *project, bool inherit, struct error *error);
+struct policy_sources view_sources(struct view *view, const struct policy_flags *flags, bool may_be_empty);
+/* What a file on disk is compared with; NULL if nothing is known of it. */
+const struct snapshot_file *view_baseline(const struct view *view, const char *path);
+/* Whether the file needs a first yes before anything can be said of it. Sets the error if so. */
+bool view_is_unreviewed(struct view *view, const char *path, struct error *error);
+MUST_USE bool view_locate(const struct view *view, struct location *location, const char *path, struct error *error);
+void view_close(struct view *view);

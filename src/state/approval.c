@@ -1,0 +1,100 @@
+/* Loading a policy through a view. review.c gives approvals, and amend.c approves the user's own edits. */
+#include "state/approval.h"
+
+#include "base/escape.h"
+#include "state/view.h"
+
+#include <stdlib.h>
+
+static void add_option(struct buffer *out, const char *name, const char *value)
+{
+    buffer_printf(out, " --%s ", name);
+    escape_shell(out, value);
+}
+
+void approval_add_trust_command(struct buffer *out, const struct policy_flags *flags)
+{
+    buffer_add_text(out, "snigate trust");
+    if (flags->config)
+        add_option(out, "config", flags->config);
+    for (size_t i = 0; i < flags->allow_files.count; i++)
+        add_option(out, "allow-file", flags->allow_files.items[i]);
+}
+
+/* The user is looking at the files on disk, which are not the ones that failed to load. */
+static void mention_waiting(const struct view *view, const struct policy_flags *flags, struct error *error)
+{
+    struct buffer command = {0};
+
+    approval_add_trust_command(&command, flags);
+    if (view->met_unreviewed)
+        error_fix(error, "review it: %s", buffer_text(&command));
+    else if (view->waiting->count > 0)
+        error_fix(error, "a change to %s waits for approval; review it: %s", view->waiting->items[0],
+                  buffer_text(&command));
+    buffer_free(&command);
+}
+
+struct policy *approval_load(const struct project *project, const struct policy_flags *flags, bool may_be_empty,
+                             struct string_list *waiting, struct string_list *notices, struct error *error)
+{
+    struct view view;
+
+    if (!view_open(&view, project, true, error))
+        return NULL;
+    view.waiting = waiting;
+
+    struct policy_sources sources = view_sources(&view, flags, may_be_empty);
+    struct policy *policy = policy_load(&sources, notices, error);
+    if (!policy && waiting)
+        mention_waiting(&view, flags, error);
+    view_close(&view);
+    return policy;
+}
+
+struct policy *approval_load_as_written(const struct project *project, const struct policy_flags *flags,
+                                        struct string_list *notices, struct error *error)
+{
+    struct policy_sources sources;
+
+    if (!approval_sources_open_as_written(&sources, project, error))
+        return NULL;
+    sources.flags = flags;
+
+    struct policy *policy = policy_load(&sources, notices, error);
+    approval_sources_close(&sources);
+    return policy;
+}
+
+static const struct policy_flags no_flags;
+
+bool approval_sources_open(struct policy_sources *sources, const struct project *project, struct error *error)
+{
+    struct view *view = must_allocate(1, sizeof *view);
+
+    if (!view_open(view, project, true, error)) {
+        free(view);
+        return false;
+    }
+    *sources = view_sources(view, &no_flags, false);
+    return true;
+}
+
+bool approval_sources_open_as_written(struct policy_sources *sources, const struct project *project,
+                                      UNUSED struct error *error)
+{
+    struct view *view = must_allocate(1, sizeof *view);
+
+    view->project = project;
+    view->session_folder = project_path(project, PROJECT_SESSION_FOLDER);
+    view->as_written = true;
+    *sources = view_sources(view, &no_flags, false);
+    return true;
+}
+
+void approval_sources_close(struct policy_sources *sources)
+{
+    view_close(sources->context);
+    free(sources->context);
+    sources->context = NULL;
+}

@@ -1,0 +1,166 @@
+#include "state/locate.h"
+
+#include "base/tree.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As many as Linux follows. */
+#define LINKS_MAX 40
+
+struct walk {
+    const char *root;
+    struct stat root_status;
+    struct buffer here; /* empty at "/" */
+    size_t root_length; /* the length of `here` at which it entered the root, or OUTSIDE */
+    char *rest;         /* owned */
+    int links;
+};
+
+#define OUTSIDE SIZE_MAX
+
+/* By identity, since a bind mount, or a file system that ignores case, gives one folder several names. */
+static bool is_root(const struct walk *walk, const struct stat *status)
+{
+    return walk->root[0] && status->st_dev == walk->root_status.st_dev && status->st_ino == walk->root_status.st_ino;
+}
+
+static void go_to_top(struct walk *walk)
+{
+    buffer_clear(&walk->here);
+    walk->root_length = strcmp(walk->root, "/") == 0 ? 0 : OUTSIDE;
+}
+
+static void go_up(struct walk *walk)
+{
+    const char *text = buffer_text(&walk->here), *slash = strrchr(text, '/');
+
+    buffer_truncate(&walk->here, slash ? (size_t)(slash - text) : 0);
+    if (walk->here.length < walk->root_length)
+        walk->root_length = OUTSIDE;
+}
+
+/* Puts the target of the link at `here` in front of what remains. */
+static bool follow(struct walk *walk, struct reader *rest)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(walk->here.data, target, sizeof target);
+
+    if (++walk->links > LINKS_MAX)
+        errno = ELOOP;
+    if (length <= 0 || walk->links > LINKS_MAX)
+        return false;
+    if (target[0] == '/')
+        go_to_top(walk);
+    else
+        go_up(walk);
+    char *joined = must_format("%.*s/%.*s", (int)length, target, READER_PRINTF(*rest));
+    free(walk->rest);
+    walk->rest = joined;
+    *rest = reader_of_text(joined);
+    return true;
+}
+
+static bool go_down(struct walk *walk, struct reader name, struct reader *rest)
+{
+    struct stat status;
+
+    buffer_printf(&walk->here, "/%.*s", READER_PRINTF(name));
+    must_be_whole(&walk->here);
+    if (walk->here.length >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    if (walk->root_length != OUTSIDE || lstat(walk->here.data, &status) != 0)
+        return true;
+    if (is_root(walk, &status))
+        walk->root_length = walk->here.length;
+    return !S_ISLNK(status.st_mode) || follow(walk, rest);
+}
+
+bool locate(struct location *location, const char *root, const char *path, struct error *error)
+{
+    struct walk walk = {.root = root};
+    struct reader rest = reader_of_text(path), name;
+    bool found = true;
+
+    if (root[0] && stat(root, &walk.root_status) != 0)
+        return error_set_errno(error, "cannot find the project's folder, %s", root);
+    go_to_top(&walk);
+    while (found && reader_field(&rest, '/', &name)) {
+        if (reader_equals(name, ".."))
+            go_up(&walk);
+        else if (name.length > 0 && !reader_equals(name, "."))
+            found = go_down(&walk, name, &rest);
+    }
+    if (found) {
+        location->inside = walk.root_length < walk.here.length;
+        snprintf(location->path, sizeof location->path, "%s",
+                 buffer_text(&walk.here) + (location->inside ? walk.root_length + 1 : 0));
+    } else {
+        error_set_errno(error, "cannot read %s", path);
+    }
+    buffer_free(&walk.here);
+    free(walk.rest);
+    return found;
+}
+
+/* Gives the path from the root on which no link lies. The tree functions refuse one that is planted afterwards. */
+static enum file_status resolve(char plain[PATH_MAX], const char *root, const char *path, struct error *error)
+{
+    char *whole = must_format("%s/%s", root, path);
+    char real[PATH_MAX];
+    struct stat status;
+    enum file_status result = FILE_OK;
+
+    if (!realpath(whole, real)) {
+        error_set_errno(error, "cannot read %s", path);
+        result = errno == ENOENT || errno == ENOTDIR ? FILE_MISSING : FILE_FAILED;
+    } else if (!path_is_within(real, root)) {
+        error_set(error, "%s leads out of the project, to %s", path, real);
+        error_fix(error, "put the file itself in the project, or name it in your own config.yaml");
+        result = FILE_FAILED;
+    } else if (lstat(real, &status) == 0 && file_is_stand_in(&status)) {
+        error_set(error, "cannot read %s: %s", path, strerror(ENOENT));
+        result = FILE_MISSING;
+    } else {
+        const char *rest = real + strlen(root);
+
+        snprintf(plain, PATH_MAX, "%s", rest + strspn(rest, "/"));
+    }
+    free(whole);
+    return result;
+}
+
+enum file_status inside_read(const char *root, const char *path, size_t limit, struct buffer *out, struct error *error)
+{
+    char plain[PATH_MAX];
+    enum file_status status = resolve(plain, root, path, error);
+    mode_t mode;
+
+    return status == FILE_OK ? tree_read(root, plain, limit, out, &mode, error) : status;
+}
+
+bool inside_write(const char *root, const char *path, struct reader bytes, struct error *error)
+{
+    char plain[PATH_MAX];
+    enum file_status found = resolve(plain, root, path, error);
+    const char *target = found == FILE_OK ? plain : path;
+    struct stat status;
+
+    if (found == FILE_FAILED)
+        return false;
+    if (reader_done(&bytes))
+        return found == FILE_MISSING || tree_remove(root, path, error);
+
+    char *whole = must_format("%s/%s", root, target);
+    bool exists = lstat(whole, &status) == 0;
+    if (exists && file_is_stand_in(&status))
+        rmdir(whole);
+    free(whole);
+    return tree_write(root, target, bytes, exists && S_ISREG(status.st_mode) ? status.st_mode & 0777 : 0644, error);
+}
