@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Authority, Bridge, Container, Gate, Internet, Workspace, seal
+from harness import ROOT, SANITIZED, Authority, Bridge, Container, Gate, Internet, Workspace, seal
 
 ENGINE_TESTS = ROOT / "tests/engine"
 
@@ -18,6 +18,11 @@ def pytest_configure(config):
 
 def pytest_ignore_collect(collection_path):
     return True if seal.is_sealed() and collection_path.is_relative_to(ENGINE_TESTS) else None
+
+
+def pytest_collection_modifyitems(items):
+    if SANITIZED:
+        items[:] = [item for item in items if not item.get_closest_marker("plain_build")]
 
 
 @pytest.fixture(autouse=True)
