@@ -73,6 +73,8 @@ struct clash_word {
     char *text; /* unless `known`, an fnmatch pattern of what it may be */
     bool known;
     bool several; /* it may turn into any number of words */
+    bool splits; /* and those need not match the pattern, since a value is split at its spaces */
+    bool glob;    /* only wildcards make it unknown, so the files on disk say what it is */
 };
 
 /* Reads the user's, the project's and the session's file, or else a `--config` that ends in .sexpr. With no file the
@@ -100,6 +102,8 @@ MUST_USE struct clash_verdict clash_judge_command(const struct clash *clash, con
                                                   size_t count);
 MUST_USE struct clash_verdict clash_judge_tool(const struct clash *clash, const char *name);
 MUST_USE bool clash_pattern_matches(const struct clash_pattern *pattern, const char *text);
+/* Whether the path names a file in /usr/bin or the like, where the workload cannot put one. */
+bool clash_is_system_program(const char *path);
 
 /* Adds the `net` rules, and what the default means for hosts, to the gate's policy. */
 MUST_USE bool clash_feed(const struct clash *clash, struct builder *builder, struct error *error);

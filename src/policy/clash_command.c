@@ -32,7 +32,7 @@ static enum clash_match test_word(const struct clash_pattern *leaf, const void *
 
     if (word->known)
         return clash_leaf_matches(leaf, word->text, negated);
-    return leaf->kind == CLASH_TEXT && fnmatch(word->text, leaf->text, 0) == FNM_NOMATCH ? MATCH_NO : MATCH_MAYBE;
+    return leaf->kind == CLASH_TEXT && !word->splits && fnmatch(word->text, leaf->text, 0) == FNM_NOMATCH ? MATCH_NO : MATCH_MAYBE;
 }
 
 /* Also takes -fr and `-r -f` for what may be -rf, and --force=yes for what may be --force. */
@@ -54,7 +54,7 @@ static enum clash_match test_word_loosely(const struct clash_pattern *leaf, cons
     return MATCH_MAYBE;
 }
 
-static bool is_system_program(const char *path)
+bool clash_is_system_program(const char *path)
 {
     static const char *const folders[] = {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/"};
     struct reader folder = reader_of(path, (size_t)(path_last_name(path) - path));
@@ -71,11 +71,11 @@ static enum clash_match test_program(const struct clash_pattern *leaf, const voi
     const struct subject *subject = context;
     const struct clash_word *word = subject->word;
     bool restricts = subject->restricts != negated;
-    struct clash_word name = {(char *)path_last_name(word->text), word->known, word->several};
+    struct clash_word name = {.text = (char *)path_last_name(word->text), .known = word->known};
     struct clash_pattern leaf_name = *leaf;
     enum clash_match whole = test_word(leaf, subject, negated);
 
-    if (whole == MATCH_YES || !(restricts || is_system_program(word->text)))
+    if (whole == MATCH_YES || !(restricts || clash_is_system_program(word->text)))
         return whole;
     if (!word->known && strchr(name.text, '*'))
         return MATCH_MAYBE; /* the unknown part may hold a slash */
@@ -164,7 +164,7 @@ static enum clash_match match_rule(const struct clash_rule *rule, const struct c
 
     if (match == MATCH_YES && (!call->program->several || rule->argument_count == 0) && surely_matches(rule, call))
         return MATCH_YES;
-    if (match == MATCH_NO || rule->effect == EFFECT_ALLOW)
+    if (match == MATCH_NO || (rule->effect == EFFECT_ALLOW && !rule->sandbox))
         return MATCH_NO;
     return call->program->several || possibly_matches(rule, call) ? MATCH_MAYBE : MATCH_NO;
 }
