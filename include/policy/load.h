@@ -6,6 +6,10 @@
 #include "policy/policy.h"
 
 #define POLICY_FILE_MAX (64 * MIB)
+/* No variable or flag changes this path, so that none can lift the ceiling. */
+#define POLICY_SYSTEM_FILE "/etc/snigate/config.yaml"
+#define POLICY_PROJECT_FILE ".snigate.yaml"
+#define POLICY_SESSION_FILE "session.yaml"
 
 /* What the user gave on the command line. */
 struct policy_flags {
@@ -31,6 +35,9 @@ struct policy_sources {
 
 /* The paths, relative to a project's root, at which its policy files are looked for. Ends with NULL. */
 extern const char *const policy_project_files[];
+
+/* The path of the user's file, which the caller frees, or NULL if the user has no home. */
+MUST_USE char *policy_user_file(void);
 
 /* The caller frees the policy, which owns its image. Remarks for the user are added to `notices`. */
 MUST_USE struct policy *policy_load(const struct policy_sources *sources, struct string_list *notices,

@@ -28,6 +28,9 @@ struct rule_origin {
     uint32_t line;    /* 0 when there is none */
 };
 
+/* Appends "TEXT (FILE:LINE)", escaped for a terminal. */
+void rule_origin_describe(struct buffer *out, const struct rule_origin *origin);
+
 struct verdict {
     enum effect effect;
     enum reason reason;
@@ -73,6 +76,8 @@ MUST_USE struct verdict policy_judge(const struct policy *policy, const struct t
 /* Whether an allowed target may be dialled at `address`. `own` says that the address is one of this host's. */
 MUST_USE struct verdict policy_vet(const struct policy *policy, const struct target *target,
                                    const struct address *address, bool own);
+/* All that can be said with no traffic: policy_judge, and for an allowed address policy_vet too. */
+MUST_USE struct verdict policy_foresee(const struct policy *policy, const struct target *target);
 /* `verdict` is that for the port that the name fares best on. */
 enum name_reach policy_reach(const struct policy *policy, const struct hostname *name, struct verdict *verdict);
 /* Whether `no_proxy` covers the target. */

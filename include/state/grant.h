@@ -1,0 +1,35 @@
+/* Adds rules to a layer's file, approves that edit and no other, and has the running gates apply it.
+ * This is `snigate allow` and `snigate deny`, for any command to call. It prints nothing. */
+#pragma once
+
+#include "base/memory.h"
+#include "policy/policy.h"
+#include "state/project.h"
+
+enum grant_kind {
+    GRANT_ALLOW,
+    GRANT_DENY,
+    GRANT_PRIVATE,
+    GRANT_PRESET,
+};
+
+struct grant {
+    enum grant_kind kind;
+    const char *text; /* a rule, or a preset's name */
+};
+
+struct grant_outcome {
+    char path[PATH_MAX];          /* the layer's file */
+    struct string_list added;     /* each as "KEY: ITEM" */
+    struct string_list unneeded;  /* what was there, or allowed, already */
+    struct string_list obstacles; /* sentences on why something allowed is still refused */
+    bool waits;                   /* another change to the file still waits for approval */
+    bool applied;                 /* a gate is running, and now has the rules */
+    size_t cut;                   /* the streams that it ended for them */
+};
+
+/* `layer` is the user's, the project's or the session's. The result is EXIT_USAGE for a bad rule or policy, and
+ * EXIT_REFUSED if the file could not be written or a gate failed to reload. The caller frees the outcome either way. */
+MUST_USE enum exit_status grant_add(const struct project *project, enum layer layer, const struct grant *grants,
+                                    size_t count, struct grant_outcome *outcome, struct error *error);
+void grant_outcome_free(struct grant_outcome *outcome);
