@@ -30,14 +30,14 @@ MUST_USE char *loader_resolve(struct loader *loader, struct reader path, const c
 
 size_t loader_add_group(struct loader *loader, const char *file, const struct destination *to);
 /* Adds the rules of a host file's text, and their number to `*count`. */
-MUST_USE bool loader_add_hosts(struct loader *loader, const char *file, struct reader text, const struct destination *to,
-                               size_t *count);
+MUST_USE bool loader_add_hosts(struct loader *loader, const char *file, struct reader text,
+                               const struct destination *to, size_t *count);
 /* Reads a host file that a flag or a variable names. */
 MUST_USE bool loader_add_host_file(struct loader *loader, struct reader path, const struct destination *to,
                                    size_t *count);
 /* Adds the rules of a flag or a variable, which commas or spaces divide. */
-MUST_USE bool loader_add_words(struct loader *loader, const char *label, const char *words, const struct destination *to,
-                               size_t *count);
+MUST_USE bool loader_add_words(struct loader *loader, const char *label, const char *words,
+                               const struct destination *to, size_t *count);
 
 /* The error for "*" among allow rules. Returns false. */
 bool error_allows_everything(struct error *error);

@@ -1,7 +1,7 @@
+#include "hook/check.h"
 #include "base/escape.h"
 #include "base/terminal.h"
 #include "cli/command.h"
-#include "hook/check.h"
 #include "policy/rule.h"
 #include "state/approval.h"
 
@@ -39,7 +39,8 @@ static bool parse_target(struct target *target, const char *text, struct error *
     return true;
 }
 
-static void compare_with_approved(struct answer *answer, const struct project *project, const struct policy_flags *flags)
+static void compare_with_approved(struct answer *answer, const struct project *project,
+                                  const struct policy_flags *flags)
 {
     struct string_list notices = {0};
     struct error ignored;
@@ -159,7 +160,8 @@ static int check_host(const struct project *project, const struct policy_flags *
 }
 
 /* `subjects` holds what each of the hook's questions is asked of, or NULL. */
-static int check(const struct policy_flags *flags, const char *host, const char *const subjects[HOOK_WRITE + 1], bool json)
+static int check(const struct policy_flags *flags, const char *host, const char *const subjects[HOOK_WRITE + 1],
+                 bool json)
 {
     struct project project;
     struct error error;

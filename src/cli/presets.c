@@ -41,7 +41,8 @@ static void render_all(struct buffer *out, const struct palette *palette)
 
         for (; preset_next_host(&rest, &host); count++)
             shared += host.shared;
-        buffer_printf(out, "%-12s %5zu %6zu  %.*s\n", preset->name, count, shared, READER_PRINTF(preset_summary(preset)));
+        buffer_printf(out, "%-12s %5zu %6zu  %.*s\n", preset->name, count, shared,
+                      READER_PRINTF(preset_summary(preset)));
     }
     buffer_add_text(out, "\nA shared host accepts anyone's content, so data can leave through it.\n"
                          "See one: snigate presets NAME    Use one: snigate allow --preset NAME");

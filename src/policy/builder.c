@@ -116,7 +116,8 @@ static uint32_t store_ports(struct builder *builder, const struct port_set *set)
         append(&builder->ports, web_ports.ports, web_ports.count * sizeof *web_ports.ports);
     if (size <= builder->ports.length && memcmp(builder->ports.data, set->ports, size) == 0)
         return 0;
-    if (size > builder->ports.length || memcmp(&builder->ports.data[builder->ports.length - size], set->ports, size) != 0)
+    if (size > builder->ports.length ||
+        memcmp(&builder->ports.data[builder->ports.length - size], set->ports, size) != 0)
         append(&builder->ports, set->ports, size);
     return (uint32_t)((builder->ports.length - size) / sizeof *set->ports);
 }
@@ -293,7 +294,8 @@ struct policy *builder_finish(struct builder *builder, struct error *error)
     }
     lay_out(builder);
 
-    struct policy *policy = index_rules(&builder->image, error) ? policy_open(buffer_reader(&builder->image), error) : NULL;
+    struct policy *policy =
+        index_rules(&builder->image, error) ? policy_open(buffer_reader(&builder->image), error) : NULL;
     if (policy) {
         policy->owned = builder->image.data;
         builder->image = (struct buffer){0};

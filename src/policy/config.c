@@ -44,7 +44,8 @@ static bool read_words(struct walk *walk, const struct key *key)
     while (text_next_word(&rest, &word)) {
         /* Lines of "-name" make one string in YAML, and their rules would quietly match nothing. */
         if (reader_peek(&word) == '-') {
-            error_set(walk->document.error, "\"%.*s\" starts with a dash, but is no item of a list", READER_PRINTF(word));
+            error_set(walk->document.error, "\"%.*s\" starts with a dash, but is no item of a list",
+                      READER_PRINTF(word));
             return reject(walk, "start each item on a line of its own, with a space after the dash");
         }
         if (!deliver(walk, key, word))
@@ -61,7 +62,8 @@ static bool read_item(struct walk *walk, const struct key *key)
         return false;
     if (!document_is(document, YAML_SCALAR_EVENT)) {
         error_set(document->error, "an item of `%s` is itself a list or a mapping", key->name);
-        return reject(walk, "write a port with no space, as in git.example.com:22, and IPv6 in quotes: \"[fd00::1]:22\"");
+        return reject(walk,
+                      "write a port with no space, as in git.example.com:22, and IPv6 in quotes: \"[fd00::1]:22\"");
     }
     if (document_is_null(document)) {
         error_set(document->error, "an item of `%s` is empty", key->name);
@@ -323,7 +325,8 @@ static bool finish(struct walk *walk)
 {
     struct config *config = &walk->config;
     struct builder *builder = config->loader->builder;
-    struct destination to = {config->place.layer, config->mode == MODE_BLOCKLIST ? LIST_DENY : LIST_ALLOW, &config->ports};
+    struct destination to = {config->place.layer, config->mode == MODE_BLOCKLIST ? LIST_DENY : LIST_ALLOW,
+                             &config->ports};
     size_t count = config->domain_count;
 
     if (config->any_name_line && to.list == LIST_ALLOW) {

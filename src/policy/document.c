@@ -25,7 +25,8 @@ bool document_fail(struct document *document)
 
 static bool bad_encoding(struct document *document)
 {
-    struct reader before = reader_of(document->text.data, smaller_of(document->parser.problem_offset + 1, document->text.length));
+    struct reader before =
+        reader_of(document->text.data, smaller_of(document->parser.problem_offset + 1, document->text.length));
     struct host_line line = {0};
 
     while (hostfile_next_line(&before, &line))
@@ -74,7 +75,8 @@ static bool bad_syntax(struct document *document)
 {
     const yaml_parser_t *parser = &document->parser;
     const char *context = parser->context ? parser->context : "";
-    bool unclosed = strstr(context, "flow sequence") || strstr(context, "quoted scalar") || strstr(context, "simple key");
+    bool unclosed =
+        strstr(context, "flow sequence") || strstr(context, "quoted scalar") || strstr(context, "simple key");
     struct error *error = document->error;
     struct reader whole, wildcard;
 
@@ -150,8 +152,10 @@ bool document_check_literal(struct document *document)
                   (event->type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.tag);
 
     if (event->type == YAML_ALIAS_EVENT) {
-        error_set(document->error, "*%s is a YAML alias, and snigate reads none", (const char *)event->data.alias.anchor);
-        error_fix(document->error, "write the values out, or share them through `files`; a wildcard is \"*.example.com\"");
+        error_set(document->error, "*%s is a YAML alias, and snigate reads none",
+                  (const char *)event->data.alias.anchor);
+        error_fix(document->error,
+                  "write the values out, or share them through `files`; a wildcard is \"*.example.com\"");
     } else if (tagged) {
         error_set(document->error, "! starts a YAML tag, and snigate reads none");
         error_fix(document->error, "remove it; to make an exception, list the host under `deny`");

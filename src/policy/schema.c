@@ -98,7 +98,8 @@ static bool read_port(struct config *config, struct reader value, struct error *
 
 static void begin_intercept(struct config *config)
 {
-    loader_notice(config->loader, "%s:%u: snigate decrypts nothing, so names under `intercept` are filtered as any other",
+    loader_notice(config->loader,
+                  "%s:%u: snigate decrypts nothing, so names under `intercept` are filtered as any other",
                   config->place.file, config->place.line);
 }
 

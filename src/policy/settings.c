@@ -225,7 +225,8 @@ bool setting_read_credentials_env(struct config *config, struct reader value, st
 bool setting_read_log(struct config *config, struct reader value, struct error *error)
 {
     struct settings *settings = settings_of(config);
-    char *path = reader_equals(value, "-") ? must_copy(value) : loader_resolve(config->loader, value, config->place.file);
+    char *path =
+        reader_equals(value, "-") ? must_copy(value) : loader_resolve(config->loader, value, config->place.file);
     bool fits = path && (strlen(path) < sizeof settings->log || error_set(error, "the path is too long"));
 
     if (fits)
