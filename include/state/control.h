@@ -39,3 +39,8 @@ uint16_t control_port(const json_t *status, const char *key);
 /* Reloads the project's gate and each of its private gates. It is CONTROL_FAILED if any of them fails, and
  * CONTROL_NOT_RUNNING if there is none. The reply is that of the project's own gate, if that runs. */
 MUST_USE enum control_status control_reload(const struct project *project, json_t **reply, struct error *error);
+/* A field of a reply; empty, or 0, if it has none. */
+const char *control_text(const json_t *object, const char *key);
+long long control_number(const json_t *object, const char *key);
+/* Whether the project's gate or a private one may be running. The error is set if not. */
+bool control_has_gates(const struct project *project, struct error *error);

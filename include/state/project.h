@@ -39,8 +39,11 @@ struct project_path {
 MUST_USE bool project_find(struct project *project, const char *folder, struct error *error);
 /* The project whose root is this very folder, marked or not. Only the user's own word may lead here. */
 MUST_USE bool project_at(struct project *project, const char *folder, struct error *error);
+MUST_USE bool project_by_id(struct project *project, const char *id, struct error *error);
 /* Whether the folder holds a policy file at one of the places where a project's are looked for. */
 bool project_has_policy_file(const char *folder);
+/* NULL if the user has none. */
+const char *project_user_home(void);
 /* $XDG_STATE_HOME/snigate, which no workload may write. */
 MUST_USE bool project_state_home(struct project_path *home, struct error *error);
 /* Creates the project's state folders, mode 0700, and records the project for `--all`. */
@@ -64,3 +67,9 @@ struct project_path project_socket_folder(const struct project *project);
 struct project_path project_socket(const struct project *project, unsigned pid);
 /* Removes the project's record, approval and port. Its log stays. */
 MUST_USE bool project_forget(const struct project *project, struct error *error);
+
+/* For messages. */
+static inline const char *project_label(const struct project *project)
+{
+    return project->root[0] ? project->root : "this user";
+}

@@ -20,7 +20,7 @@
 
 static enum control_status not_running(const struct project *project, struct error *error)
 {
-    error_set(error, "the gate is not running for %s", project->root[0] ? project->root : "this user");
+    error_set(error, "the gate is not running for %s", project_label(project));
     error_fix(error, "run: snigate start");
     return CONTROL_NOT_RUNNING;
 }
@@ -182,27 +182,62 @@ static enum control_status reload_one(const struct project *project, unsigned pi
     return status;
 }
 
+/* The next of the project's private gates that left a socket, or 0 at the end. */
+static unsigned next_private_gate(const struct project *project, DIR *sockets)
+{
+    unsigned pid = 0;
+
+    for (const struct dirent *entry; !pid && sockets && (entry = readdir(sockets));)
+        pid = private_gate_named(project, entry->d_name);
+    return pid;
+}
+
 enum control_status control_reload(const struct project *project, json_t **reply, struct error *error)
 {
     DIR *sockets = opendir(project_socket_folder(project).text);
+    enum control_status status = not_running(project, error);
+    unsigned pid = 0;
 
     *reply = NULL;
-    enum control_status status = reload_one(project, 0, not_running(project, error), reply, error);
-    for (const struct dirent *entry; sockets && (entry = readdir(sockets));) {
-        unsigned pid = private_gate_named(project, entry->d_name);
-
-        if (pid)
-            status = reload_one(project, pid, status, reply, error);
-    }
+    do
+        status = reload_one(project, pid, status, reply, error);
+    while ((pid = next_private_gate(project, sockets)));
     if (sockets)
         closedir(sockets);
     return status;
 }
 
+bool control_has_gates(const struct project *project, struct error *error)
+{
+    DIR *sockets = opendir(project_socket_folder(project).text);
+    unsigned pid = 0;
+    bool found;
+    int fd;
+
+    do {
+        found = connect_to(project, pid, &fd, error) != CONTROL_NOT_RUNNING;
+        file_close(&fd);
+    } while (!found && (pid = next_private_gate(project, sockets)));
+    if (sockets)
+        closedir(sockets);
+    return found;
+}
+
+const char *control_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+long long control_number(const json_t *object, const char *key)
+{
+    return (long long)json_number_value(json_object_get(object, key));
+}
+
 uint16_t control_port(const json_t *status, const char *key)
 {
-    const char *text = json_string_value(json_object_get(status, key));
-    const char *colon = text ? strrchr(text, ':') : NULL;
+    const char *colon = strrchr(control_text(status, key), ':');
     uint16_t port;
 
     return colon && port_parse(&port, reader_of_text(colon + 1)) ? port : 0;

@@ -49,7 +49,7 @@ static struct project_path joined(const char *folder, const char *name)
     return path;
 }
 
-static const char *user_home(void)
+const char *project_user_home(void)
 {
     const char *home = getenv("HOME");
 
@@ -64,7 +64,7 @@ bool project_state_home(struct project_path *home, struct error *error)
     /* The XDG specification says to ignore a relative path. */
     const char *state = getenv("XDG_STATE_HOME");
     bool is_set = state && state[0] == '/';
-    const char *base = is_set ? state : user_home();
+    const char *base = is_set ? state : project_user_home();
 
     if (!base || strlen(base) >= PATH_MAX - STATE_SUFFIX_MAX) {
         error_set(error, "there is no usable folder for snigate's state");
@@ -175,7 +175,7 @@ static bool holds(const char *folder, const char *name)
 
 static bool is_user_home(const char *folder)
 {
-    const char *home = user_home();
+    const char *home = project_user_home();
     char real[PATH_MAX];
 
     return home && realpath(home, real) && strcmp(real, folder) == 0;
@@ -311,6 +311,18 @@ static bool read_listed(struct project *project, const char *home, const char *i
     free(root);
     record_close(&record);
     return strcmp(project->id, id) == 0 && read_record(project, &ignored) == FILE_OK;
+}
+
+bool project_by_id(struct project *project, const char *id, struct error *error)
+{
+    struct project_path home;
+
+    if (!project_state_home(&home, error))
+        return false;
+    if (read_listed(project, home.text, id))
+        return true;
+    error_set(error, "no project has the id \"%s\"", id);
+    return error_fix(error, "see: snigate status --all --json");
 }
 
 static int by_root(const void *a, const void *b)

@@ -1,0 +1,217 @@
+#include "cli/lifecycle.h"
+
+#include "base/escape.h"
+#include "base/terminal.h"
+#include "container/handoff.h"
+#include "gate/gate.h"
+#include "state/approval.h"
+
+#include <stdlib.h>
+
+#pragma weak gate_run
+#pragma weak policy_free
+
+int each_project(bool all, int (*act)(struct project *project, void *context), void *context)
+{
+    struct project here, *projects;
+    struct error error;
+    int worst = EXIT_OK;
+    size_t count;
+
+    if (!all)
+        return project_find(&here, NULL, &error) ? act(&here, context) : cli_fail(EXIT_USAGE, &error);
+    if (!project_list(&projects, &count, &error))
+        return cli_fail(EXIT_USAGE, &error);
+    for (size_t i = 0; i < count; i++) {
+        int status = act(&projects[i], context);
+
+        worst = status > worst ? status : worst;
+    }
+    free(projects);
+    return worst;
+}
+
+void say(const char *format, ...)
+{
+    struct buffer text = {0}, shown = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    escape_display(&shown, buffer_reader(&text));
+    puts(buffer_text(&shown));
+    buffer_free(&text);
+    buffer_free(&shown);
+}
+
+bool offer_nested_project(struct project *project, const struct policy_flags *flags, bool yes, struct error *error)
+{
+    struct approval_request request = {flags, yes ? APPROVAL_YES : APPROVAL_ASK, .leaves = project->root,
+                                       .out = stderr};
+    struct project nested;
+
+    if (!project->nested[0] || !project_has_policy_file(project->nested) || (!yes && !terminal_is_interactive()))
+        return true;
+    if (!project_at(&nested, project->nested, error))
+        return false;
+
+    enum approval_outcome outcome = approval_review(&nested, &request, error);
+    if (outcome == APPROVAL_GIVEN)
+        *project = nested;
+    return outcome != APPROVAL_FAILED;
+}
+
+void report_waiting(const struct project *project, const struct string_list *waiting)
+{
+    struct buffer files = {0};
+    struct error notice;
+
+    if (waiting->count == 0)
+        return;
+    for (size_t i = 0; i < waiting->count; i++)
+        buffer_printf(&files, "%s%s", i ? ", " : "", waiting->items[i]);
+    error_set(&notice, "a change waits for approval in %s: %s", project->root, buffer_text(&files));
+    error_fix(&notice, "the approved policy stays in force until you run there: snigate trust");
+    error_print("snigate", &notice);
+    buffer_free(&files);
+}
+
+bool survey_policy(const struct project *project, const struct launch *launch, bool with_notices,
+                   struct string_list *waiting, struct error *error)
+{
+    struct string_list notices = {0};
+    struct policy *policy = approval_load(project, &launch->flags, false, waiting, &notices, error);
+
+    if (with_notices)
+        cli_print_notices(&notices);
+    string_list_free(&notices);
+    if (!policy)
+        return false;
+    policy_free(policy);
+    return true;
+}
+
+bool recall_launch(struct launch *launch, const struct project *project, struct error *error)
+{
+    enum file_status status = launch_load(launch, project, error);
+
+    if (status == FILE_OK)
+        launch_apply_variables(launch);
+    return status != FILE_FAILED;
+}
+
+enum control_status ask_status(const struct project *project, bool in_detail, json_t **status, struct error *error)
+{
+    json_t *request = json_pack("{sssbsb}", "command", "status", "streams", in_detail, "rules", in_detail);
+
+    return control_request(project, request, status, error);
+}
+
+bool gate_may_be_running(const struct project *project)
+{
+    struct error ignored;
+    int fd;
+    enum control_status status = control_connect(project, &fd, &ignored);
+
+    file_close(&fd);
+    return status != CONTROL_NOT_RUNNING;
+}
+
+bool takes_no_launch(const struct launch *launch, struct error *error)
+{
+    if (!launch_has_flags(launch))
+        return true;
+    error_set(error, "with --all or --resume, each gate keeps the options that it was last started with");
+    return error_fix(error, "to change them, run `snigate restart` with the new ones in that project");
+}
+
+enum control_status reload_gates(const struct project *project, struct error *error)
+{
+    struct string_list notices = {0};
+    json_t *reply, *notice;
+    size_t i;
+    enum control_status status = control_reload(project, &reply, error);
+
+    if (status != CONTROL_OK)
+        return status;
+    json_array_foreach (json_object_get(reply, "notices"), i, notice)
+        if (json_is_string(notice))
+            string_list_add(&notices, json_string_value(notice));
+    cli_print_notices(&notices);
+
+    long long rules = control_number(reply, "rules"), cut = control_number(reply, "cut");
+    if (cut)
+        say("reloaded the gate for %s: %lld rule%s, %lld stream%s cut", project_label(project), rules, plural(rules),
+            cut, plural(cut));
+    else
+        say("reloaded the gate for %s: %lld rule%s", project_label(project), rules, plural(rules));
+    json_decref(reply);
+    return status;
+}
+
+bool gate_prepare(struct project *project, const struct launch *launch, bool yes, struct error *error)
+{
+    launch_apply_variables(launch);
+    return approval_offer(project, &launch->flags, yes, error) && project_prepare(project, error) &&
+           (!handoff_is_wanted(project) || project_assign_port(project, error));
+}
+
+bool gate_publish(const struct project *project, uint16_t port, struct error *error)
+{
+    char *path = must_format("%s/gate", project_path(project, PROJECT_CONTAINER_FOLDER).text);
+    char *text = must_format("version=1\nproject=%s\nport=%u\n", project->id, port);
+    bool published = file_replace(path, reader_of_text(text), 0644, error) &&
+                     handoff_copy_to_project(project, reader_of_text(text), error);
+
+    free(path);
+    free(text);
+    return published;
+}
+
+struct serving {
+    const struct project *project;
+    const struct launch *launch;
+    void (*listening)(void *context);
+    void *context;
+};
+
+static struct policy *load(void *context, struct string_list *waiting, struct string_list *notices, struct error *error)
+{
+    const struct serving *serving = context;
+
+    return approval_load(serving->project, &serving->launch->flags, false, waiting, notices, error);
+}
+
+static bool ready(void *context, const struct endpoint *listen, UNUSED const struct endpoint *proxy_listen,
+                  struct error *error)
+{
+    const struct serving *serving = context;
+
+    if (!launch_save(serving->launch, serving->project, error) ||
+        (listen->port && !gate_publish(serving->project, listen->port, error)))
+        return false;
+    if (serving->listening)
+        serving->listening(serving->context);
+    return true;
+}
+
+enum exit_status gate_serve(const struct project *project, const struct launch *launch, bool echo,
+                            void (*listening)(void *context), void *context, struct error *error)
+{
+    struct serving serving = {project, launch, listening, context};
+    struct gate_options options = {
+        .project = project,
+        .load = load,
+        .load_context = &serving,
+        .listen = launch->listen,
+        .proxy_listen = launch->proxy_listen,
+        .log = launch->log,
+        .echo = echo,
+        .stop_fd = -1,
+        .ready = ready,
+        .ready_context = &serving,
+    };
+
+    return gate_run(&options, error);
+}
