@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-#pragma weak policy_free
-#pragma weak policy_settings
-
 #define DEFAULT_PROXY_PORT 19999
 
 /* No value holds a quote, so none needs an escape. */

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #pragma weak gate_run
-#pragma weak policy_free
 
 int each_project(bool all, int (*act)(struct project *project, void *context), void *context)
 {

@@ -4,9 +4,6 @@
 #include "base/escape.h"
 #include "state/view.h"
 
-#pragma weak policy_load
-#pragma weak policy_free
-
 #include <stdlib.h>
 
 static void add_option(struct buffer *out, const char *name, const char *value)

@@ -18,8 +18,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#pragma weak policy_project_files
-
 #define RECORD_KIND "project"
 #define USER_ID "user"
 /* What macOS's sun_path, the smaller of the two, leaves beside a socket's name. */
@@ -183,7 +181,7 @@ static bool is_user_home(const char *folder)
 
 bool project_has_policy_file(const char *folder)
 {
-    for (const char *const *name = policy_project_files; name && *name; name++)
+    for (const char *const *name = policy_project_files; *name; name++)
         /* In the home folder, Clash's file is the user's layer. */
         if (holds(folder, *name) && !(strncmp(*name, ".clash/", strlen(".clash/")) == 0 && is_user_home(folder)))
             return true;

@@ -5,9 +5,6 @@
 #include "base/escape.h"
 #include "state/view.h"
 
-#pragma weak policy_load
-#pragma weak policy_free
-
 /* Of a diff that nobody is asked about. One that can be approved is never cut. */
 #define GLIMPSE_LINES 40
 
