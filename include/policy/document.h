@@ -11,7 +11,8 @@ struct document {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     struct reader text;
-    struct place place; /* of the current event */
+    struct place place;      /* of the current event */
+    yaml_mark_t content_end; /* of the last event that has text of its own, as the end of a block has not */
     struct error *error;
 };
 

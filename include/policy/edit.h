@@ -9,3 +9,5 @@
  * form or a preset's name, and `path` is for messages. */
 MUST_USE bool edit_add_item(const char *path, struct reader before, const char *key, const char *item,
                             struct buffer *after, struct error *error);
+/* Whether the text says `mode: blocklist`, so that its `domains` are refused and its allow rules go under `extra`. */
+bool edit_is_blocklist(struct reader text);

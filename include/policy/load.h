@@ -36,6 +36,8 @@ struct policy_sources {
 /* The paths, relative to a project's root, at which its policy files are looked for. Ends with NULL. */
 extern const char *const policy_project_files[];
 
+/* Whether the file is one of human's, in which only `proxy:` is ours. */
+bool policy_file_is_humans(const char *path);
 /* The path of the user's file, which the caller frees, or NULL if the user has no home. */
 MUST_USE char *policy_user_file(void);
 

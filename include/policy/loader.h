@@ -39,14 +39,10 @@ MUST_USE bool loader_add_host_file(struct loader *loader, struct reader path, co
 MUST_USE bool loader_add_words(struct loader *loader, const char *label, const char *words,
                                const struct destination *to, size_t *count);
 
-/* The error for "*" among allow rules. Returns false. */
-bool error_allows_everything(struct error *error);
 /* Adds the port that the text names. */
 MUST_USE bool port_set_add(struct port_set *set, struct reader text, struct error *error);
 
 /* Reads a file with a `proxy:` section, and the files and presets that it names. May free the text early. */
 MUST_USE bool config_read(struct loader *loader, const char *path, enum layer layer, bool in_project,
                           struct buffer *text);
-/* Whether the file is one of human's, in which only `proxy:` is ours. */
-bool config_is_humans(const char *path);
 MUST_USE bool clearance_read(struct loader *loader);

@@ -82,6 +82,8 @@ MUST_USE struct verdict policy_foresee(const struct policy *policy, const struct
 enum name_reach policy_reach(const struct policy *policy, const struct hostname *name, struct verdict *verdict);
 /* Whether `no_proxy` covers the target. */
 bool policy_bypasses_upstream(const struct policy *policy, const struct target *target);
+/* Whether a name that no rule matches is refused, as opposed to allowed or asked for. */
+bool policy_is_allowlist(const struct policy *policy);
 const struct settings *policy_settings(const struct policy *policy);
 
 struct policy_rule {

@@ -27,6 +27,8 @@ struct rule_text {
 
 /* Takes any case, a trailing dot and names in any script. The error gives the likely fix, but no place. */
 MUST_USE bool rule_parse(struct rule *rule, struct reader text, struct error *error);
+/* The error for "*" among allow rules. Returns false. */
+bool error_allows_everything(struct error *error);
 /* The canonical form: lower case, in punycode. */
 struct rule_text rule_format(const struct rule *rule);
 /* What stands before the name in that form. */

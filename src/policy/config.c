@@ -18,13 +18,6 @@ struct walk {
     } keys[SCHEMA_KEYS_MAX];
 };
 
-bool config_is_humans(const char *path)
-{
-    struct reader name = reader_of_text(strrchr(path, '/'));
-
-    return reader_accept(&name, "/.humanconfig");
-}
-
 static bool reject(struct walk *walk, const char *fix)
 {
     error_fix(walk->document.error, "%s", fix);
@@ -211,7 +204,7 @@ static bool read_section(struct walk *walk)
         walk->section_line = document->place.line;
         return document_next(document) && read_mapping(walk, read_key, "`proxy`");
     }
-    if (config_is_humans(document->place.file))
+    if (policy_file_is_humans(document->place.file))
         return document_skip(document) && document_next(document) && document_skip(document);
     error_set(document->error, "there is no section \"%.*s\"", READER_PRINTF(name));
     return reject(walk, guess_key(name) ? "indent it under `proxy:`" : "the only section is `proxy:`");
@@ -346,7 +339,7 @@ static bool finish(struct walk *walk)
         builder_set_blocklist(builder, &config->place, &config->ports);
     else if (config->mode == MODE_ALLOWLIST || count > 0)
         builder_set_fallback(builder, &config->place, EFFECT_DENY);
-    config->loader->found |= walk->section_line || !config_is_humans(config->place.file);
+    config->loader->found |= walk->section_line || !policy_file_is_humans(config->place.file);
     return true;
 }
 

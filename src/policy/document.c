@@ -104,6 +104,8 @@ bool document_next(struct document *document)
     if (!yaml_parser_parse(&document->parser, &document->event))
         return document->parser.error == YAML_READER_ERROR ? bad_encoding(document) : bad_syntax(document);
     document->place.line = (uint32_t)document->event.start_mark.line + 1;
+    if (document_is(document, YAML_SCALAR_EVENT) || document->event.end_mark.index > document->event.start_mark.index)
+        document->content_end = document->event.end_mark;
     return true;
 }
 

@@ -212,6 +212,11 @@ void policy_free(struct policy *policy)
     free(policy);
 }
 
+bool policy_is_allowlist(const struct policy *policy)
+{
+    return policy->header->fallback == EFFECT_DENY;
+}
+
 const struct settings *policy_settings(const struct policy *policy)
 {
     return &policy->header->settings;

@@ -13,6 +13,14 @@ const char *const policy_project_files[] = {
     "local/.humanconfig.yml", "local/.humanconfig", CLASH_PROJECT_FILE, NULL,
 };
 
+bool policy_file_is_humans(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    struct reader name = reader_of_text(slash ? slash + 1 : path);
+
+    return reader_accept(&name, ".humanconfig");
+}
+
 char *policy_user_file(void)
 {
     const char *folder = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
@@ -74,7 +82,7 @@ static bool read_project_files(struct loader *loader)
 
         char *path = must_format("%s/%s", strcmp(root, "/") == 0 ? "" : root, *name);
         status = humans ? pass_over(loader, path, humans) : read_config(loader, path, LAYER_PROJECT);
-        if (status == FILE_OK && !humans && config_is_humans(path))
+        if (status == FILE_OK && !humans && policy_file_is_humans(path))
             humans = *name;
         free(path);
     }

@@ -71,13 +71,6 @@ size_t loader_add_group(struct loader *loader, const char *file, const struct de
     return group;
 }
 
-bool error_allows_everything(struct error *error)
-{
-    error_set(error, "\"*\" would allow every name");
-    return error_fix(error,
-                     "to refuse only some names, write `mode: blocklist`; to learn which are used, `enforce: false`");
-}
-
 static bool add_rule(struct loader *loader, const struct place *place, const struct destination *to, size_t group,
                      struct reader text)
 {

@@ -178,6 +178,13 @@ bool rule_parse(struct rule *rule, struct reader text, struct error *error)
     return error_prefix(error, "\"%.*s%s\" ", READER_PRINTF(quoted), quoted.length < text.length ? "..." : "");
 }
 
+bool error_allows_everything(struct error *error)
+{
+    error_set(error, "\"*\" would allow every name");
+    return error_fix(error,
+                     "to refuse only some names, write `mode: blocklist`; to learn which are used, `enforce: false`");
+}
+
 const char *rule_prefix(enum rule_kind kind)
 {
     static const char *const prefixes[] = {
