@@ -9,7 +9,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum attempt { ATTEMPT_NONE, ATTEMPT_READ, ATTEMPT_WRITE, ATTEMPT_CREATE, ATTEMPT_DELETE, ATTEMPT_EXECUTE };
+enum attempt {
+    ATTEMPT_NONE,
+    ATTEMPT_READ,
+    ATTEMPT_WRITE,
+    ATTEMPT_CREATE,
+    ATTEMPT_DELETE,
+    ATTEMPT_EXECUTE
+};
 
 struct orders {
     int pid;                 /* the only process that obeys */
