@@ -20,5 +20,7 @@ struct string_list {
 };
 
 void string_list_add(struct string_list *list, const char *text);
+/* Takes over an allocated string, or NULL, and returns it. So a list can own all that a job allocates. */
+const char *string_list_keep(struct string_list *list, char *text);
 bool string_list_has(const struct string_list *list, const char *text);
 void string_list_free(struct string_list *list);

@@ -67,10 +67,18 @@ void must_be_whole(const struct buffer *buffer)
         out_of_memory();
 }
 
+const char *string_list_keep(struct string_list *list, char *text)
+{
+    if (text) {
+        list->items = must_grow(list->items, list->count, sizeof *list->items);
+        list->items[list->count++] = text;
+    }
+    return text;
+}
+
 void string_list_add(struct string_list *list, const char *text)
 {
-    list->items = must_grow(list->items, list->count, sizeof *list->items);
-    list->items[list->count++] = must_copy(reader_of_text(text));
+    string_list_keep(list, must_copy(reader_of_text(text)));
 }
 
 bool string_list_has(const struct string_list *list, const char *text)

@@ -1,5 +1,7 @@
 #include "base/tree.h"
 
+#include "base/path.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +12,6 @@
 #include <unistd.h>
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
 
 /* Closes `folder`, and opens its child. */
 static int descend(int folder, struct reader child, bool create)
@@ -59,7 +54,7 @@ enum tree_kind tree_kind(const char *root, const char *path)
     enum tree_kind kind;
     struct stat status;
 
-    if (parent < 0 || fstatat(parent, last_name(path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (parent < 0 || fstatat(parent, path_last_name(path), &status, AT_SYMLINK_NOFOLLOW) != 0)
         kind = errno == ENOENT ? TREE_MISSING : TREE_OTHER;
     else if (S_ISREG(status.st_mode))
         kind = TREE_FILE;
@@ -73,7 +68,7 @@ enum file_status tree_read(const char *root, const char *path, size_t limit, str
                            struct error *error)
 {
     int parent = open_parent(root, path, false);
-    int fd = parent < 0 ? -1 : openat(parent, last_name(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = parent < 0 ? -1 : openat(parent, path_last_name(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     enum file_status result = fd < 0 && errno == ENOENT ? FILE_MISSING : FILE_FAILED;
     struct stat status;
 
@@ -96,7 +91,7 @@ bool tree_write(const char *root, const char *path, struct reader bytes, mode_t 
     int parent = open_parent(root, path, true);
     int fd = parent < 0 ? -1 : openat(parent, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool written = fd >= 0 && fchmod(fd, mode) == 0 && file_write_all(fd, bytes) && fsync(fd) == 0 &&
-                   renameat(parent, temporary, parent, last_name(path)) == 0;
+                   renameat(parent, temporary, parent, path_last_name(path)) == 0;
 
     if (!written)
         failed("write", path, error);
@@ -111,7 +106,7 @@ bool tree_write(const char *root, const char *path, struct reader bytes, mode_t 
 static bool remove_entry(const char *root, const char *path, int flags)
 {
     int parent = open_parent(root, path, false);
-    bool removed = parent >= 0 && unlinkat(parent, last_name(path), flags) == 0;
+    bool removed = parent >= 0 && unlinkat(parent, path_last_name(path), flags) == 0;
     int cause = errno;
 
     file_close(&parent);
@@ -167,7 +162,7 @@ char *path_join(const char *folder, const char *path)
     buffer_add_text(&joined, folder);
     while (inside && reader_field(&rest, '/', &name)) {
         if (reader_equals(name, "..")) {
-            size_t kept = joined.length - strlen(last_name(buffer_text(&joined)));
+            size_t kept = joined.length - strlen(path_last_name(buffer_text(&joined)));
 
             inside = joined.length > 0;
             buffer_truncate(&joined, kept > 0 ? kept - 1 : 0);

@@ -1,0 +1,54 @@
+/* What a container's definition says of it, whether that is devcontainer.json, `docker run` or a compose service. */
+#pragma once
+
+#include "container/compose.h"
+#include "container/run_flags.h"
+
+#define WORKLOAD_MOUNTS_MAX 256
+
+struct mount {
+    const char *source; /* an absolute path without its first slash; NULL for an empty folder that hides another */
+    const char *target; /* may hold variables */
+    bool read_only;
+};
+
+struct mounts {
+    struct mount *items;
+    size_t count;
+};
+
+/* Text that is not known is NULL. */
+struct workload {
+    const char *root; /* the project's; set by the caller */
+    const char *user, *image;
+    const char *dockerfile; /* below the root */
+    bool shares_host_network;
+    const char *hazard; /* the first setting that lets it reach past any rule */
+    struct mounts binds;
+    const char *unknown_source, *unknown_target; /* of a writable mount whose source is a compose variable */
+    struct string_list host_files; /* below the root: what the host reads or runs when it makes the container */
+    struct string_list strings;    /* owns the text above */
+};
+
+void workload_note_hazard(struct workload *workload, const char *what, const char *detail);
+void workload_note_capability(struct workload *workload, const char *capability);
+/* A path relative to `folder`, which is below the root. Returns it from the root, or NULL if it lies outside. */
+const char *workload_note_host_file(struct workload *workload, const char *folder, const char *path);
+/* A source that starts with a dot is relative to `folder`; with ${localWorkspaceFolder}, to the root. */
+void workload_note_mount(struct workload *workload, const char *folder, const char *source, const char *target,
+                         bool read_only);
+/* In the form of --mount: "type=bind,source=...,target=...". */
+void workload_read_mount(struct workload *workload, const char *text);
+void workload_read_flags(struct workload *workload, const struct run_flags *flags);
+/* `files` are those that the model was read from. */
+void workload_read_service(struct workload *workload, const json_t *model, const json_t *service,
+                           const struct string_list *files);
+/* Fails if no rule could hold it. `accept_hazard` leaves the host's network as the only cause. */
+MUST_USE bool workload_check(const struct workload *workload, bool accept_hazard, struct error *error);
+void workload_free(struct workload *workload);
+
+void mounts_add(struct mounts *mounts, struct mount mount);
+/* Adds the mounts that keep the workload from changing its host_files, or moving them aside. */
+MUST_USE bool workload_guard(struct workload *workload, struct mounts *guards, struct error *error);
+/* The top of the repository that holds the root, in the form of a mount's source. The workload owns it. */
+const char *workload_repository(struct workload *workload);
