@@ -11,6 +11,7 @@ MUST_USE void *must_resize(void *array, size_t count, size_t size);
 MUST_USE void *must_grow(void *array, size_t count, size_t size);
 MUST_USE char *must_copy(struct reader text);
 MUST_USE PRINTF_LIKE(1) char *must_format(const char *format, ...);
+void must_have_succeeded(bool allocated);
 void must_be_whole(const struct buffer *buffer);
 
 /* Owns copies of its strings. A zeroed list is empty. */

@@ -30,6 +30,7 @@ MUST_USE bool target_parse_host(struct target *target, struct reader host, uint1
 /* HOST or HOST:PORT, where IPv6 needs brackets to take a port. */
 MUST_USE bool target_parse(struct target *target, struct reader text, uint16_t default_port);
 bool target_same_host(const struct target *a, const struct target *b);
+bool target_equal(const struct target *a, const struct target *b);
 
 /* The host alone, without brackets. */
 struct target_text target_format_host(const struct target *target);

@@ -50,6 +50,8 @@ struct logline {
 MUST_USE bool logline_parse(struct logline *line, struct reader text);
 /* Appends a field with its JSON escapes undone. It is not safe to show until it has been escaped again. */
 void logline_decode(struct buffer *out, struct reader field);
+/* Appends `before`, the field made safe for a terminal, and `after`; or nothing if the field is empty. */
+void logline_show(struct buffer *out, const char *before, struct reader field, const char *after);
 /* `absent` unless the field is a whole number. */
 uint64_t logline_number(const struct logline *line, enum log_field field, uint64_t absent);
 const char *log_verdict_word(enum log_verdict verdict);

@@ -61,10 +61,15 @@ char *must_format(const char *format, ...)
     return text;
 }
 
+void must_have_succeeded(bool allocated)
+{
+    if (!allocated)
+        out_of_memory();
+}
+
 void must_be_whole(const struct buffer *buffer)
 {
-    if (buffer->failed)
-        out_of_memory();
+    must_have_succeeded(!buffer->failed);
 }
 
 const char *string_list_keep(struct string_list *list, char *text)

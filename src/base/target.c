@@ -35,6 +35,11 @@ bool target_same_host(const struct target *a, const struct target *b)
     return hostname_equal(&a->name, &b->name) && address_equal(&a->address, &b->address);
 }
 
+bool target_equal(const struct target *a, const struct target *b)
+{
+    return target_same_host(a, b) && a->port == b->port;
+}
+
 struct target_text target_format_host(const struct target *target)
 {
     struct address_text address = address_format(&target->address);

@@ -9,8 +9,7 @@
 #define TARGET_WIDTH 34
 #define VIA_WIDTH 7
 
-/* Appends `before`, the field and `after`, or nothing if the line lacks the field. */
-static void add_field(struct buffer *out, const char *before, struct reader field, const char *after)
+void logline_show(struct buffer *out, const char *before, struct reader field, const char *after)
 {
     struct buffer decoded = {0};
 
@@ -37,11 +36,12 @@ static void add_stream(struct buffer *out, const struct logline *line)
     bool bracketed = reader_contains(host, ':') && !reader_done(&line->fields[LOG_PORT]);
     size_t start = out->length;
 
-    add_field(out, bracketed ? "[" : "", reader_done(&host) ? reader_of_text("(no name)") : host, bracketed ? "]" : "");
-    add_field(out, ":", line->fields[LOG_PORT], "");
+    logline_show(out, bracketed ? "[" : "", reader_done(&host) ? reader_of_text("(no name)") : host,
+                 bracketed ? "]" : "");
+    logline_show(out, ":", line->fields[LOG_PORT], "");
     end_column(out, start, TARGET_WIDTH);
     start = out->length;
-    add_field(out, "", line->fields[LOG_VIA], "");
+    logline_show(out, "", line->fields[LOG_VIA], "");
     end_column(out, start, VIA_WIDTH);
 }
 
@@ -52,17 +52,17 @@ static void add_verdict(struct buffer *out, const struct logline *line, const st
 
     add_stream(out, line);
     if (!reason_parse(&reason, line->fields[LOG_REASON]))
-        add_field(out, "", line->fields[LOG_REASON], "");
+        logline_show(out, "", line->fields[LOG_REASON], "");
     else if (reason == REASON_ALLOW_RULE && !reader_done(&line->fields[LOG_RULE]))
         before_rule = "";
     else
         buffer_add_text(out, reason_phrase(reason));
-    add_field(out, ": ", line->fields[LOG_DETAIL], "");
-    add_field(out, " (", line->fields[LOG_COUNT], " times)");
+    logline_show(out, ": ", line->fields[LOG_DETAIL], "");
+    logline_show(out, " (", line->fields[LOG_COUNT], " times)");
     buffer_add_text(out, palette->dim);
-    add_field(out, before_rule, line->fields[LOG_RULE], "");
-    add_field(out, " at ", line->fields[LOG_ADDRESS], "");
-    add_field(out, " from ", line->fields[LOG_CLIENT], "");
+    logline_show(out, before_rule, line->fields[LOG_RULE], "");
+    logline_show(out, " at ", line->fields[LOG_ADDRESS], "");
+    logline_show(out, " from ", line->fields[LOG_CLIENT], "");
 }
 
 static void add_size(struct buffer *out, uint64_t bytes)
@@ -93,29 +93,29 @@ static void add_end(struct buffer *out, const struct logline *line, const struct
 
 static void add_policy(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)
 {
-    add_field(out, "", line->fields[LOG_REASON], ": ");
-    add_field(out, "", line->fields[LOG_MODE], ", ");
-    add_field(out, "", line->fields[LOG_RULES], logline_number(line, LOG_RULES, 0) == 1 ? " rule" : " rules");
+    logline_show(out, "", line->fields[LOG_REASON], ": ");
+    logline_show(out, "", line->fields[LOG_MODE], ", ");
+    logline_show(out, "", line->fields[LOG_RULES], logline_number(line, LOG_RULES, 0) == 1 ? " rule" : " rules");
     if (reader_equals(line->fields[LOG_ENFORCE], "false"))
         buffer_add_text(out, ", not enforced");
 }
 
 static void add_policy_error(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)
 {
-    add_field(out, "", line->fields[LOG_DETAIL], "; ");
+    logline_show(out, "", line->fields[LOG_DETAIL], "; ");
     buffer_add_text(out, "the old policy stays in force");
 }
 
 static void add_suppressed(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)
 {
-    add_field(out, "", line->fields[LOG_COUNT], " ");
+    logline_show(out, "", line->fields[LOG_COUNT], " ");
     buffer_add_text(out, "more refusals, too fast to list");
-    add_field(out, ", from ", line->fields[LOG_CLIENT], "");
+    logline_show(out, ", from ", line->fields[LOG_CLIENT], "");
 }
 
 static void add_lost(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)
 {
-    add_field(out, "", line->fields[LOG_COUNT], " ");
+    logline_show(out, "", line->fields[LOG_COUNT], " ");
     buffer_add_text(out, "lines could not be written");
 }
 
@@ -123,17 +123,17 @@ static void add_hook(struct buffer *out, const struct logline *line, const struc
 {
     size_t start = out->length;
 
-    add_field(out, "", line->fields[LOG_KIND], " ");
-    add_field(out, "", line->fields[LOG_SUBJECT], "");
+    logline_show(out, "", line->fields[LOG_KIND], " ");
+    logline_show(out, "", line->fields[LOG_SUBJECT], "");
     end_column(out, start, TARGET_WIDTH);
     start = out->length;
-    add_field(out, "", line->fields[LOG_AGENT], "");
+    logline_show(out, "", line->fields[LOG_AGENT], "");
     end_column(out, start, VIA_WIDTH);
     buffer_add_text(out, reader_equals(line->fields[LOG_DECISION], "deny") ? palette->red : "");
-    add_field(out, "", line->fields[LOG_DECISION], palette->reset);
-    add_field(out, ": ", line->fields[LOG_REASON], "");
+    logline_show(out, "", line->fields[LOG_DECISION], palette->reset);
+    logline_show(out, ": ", line->fields[LOG_REASON], "");
     buffer_add_text(out, palette->dim);
-    add_field(out, ": ", line->fields[LOG_RULE], "");
+    logline_show(out, ": ", line->fields[LOG_RULE], "");
 }
 
 static void add_unknown(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)
