@@ -1,0 +1,36 @@
+/* The rule set. docs/helper.md tells what it lets through. */
+#pragma once
+
+#include "setup/links.h"
+#include "setup/lookup.h"
+#include "setup/nft.h"
+#include "setup/settings.h"
+
+#define FORWARDER_PORT 19288
+#define RESOLVER_PORT 19288
+#define RESOLVER_SOURCE_PORT 19289
+
+struct rules {
+    const struct settings *settings;
+    const struct links *links;
+    struct endpoint gate; /* with no address, nothing is redirected */
+    struct address name_server;
+    bool follows_siblings; /* queries for the name server go to our resolver */
+    bool settled;          /* the last batch of a run */
+    bool keep_siblings;    /* leave the addresses that our resolver has entered */
+};
+
+extern const struct range docker_resolver;
+
+/* Replaces the rules, atomically. */
+MUST_USE bool rules_apply(struct nft *nft, const struct rules *rules, struct error *error);
+/* `memo` is left alone, and `exists` false, if there are no rules. */
+MUST_USE bool rules_read_memo(struct nft *nft, struct settings *memo, bool *exists, struct error *error);
+/* Binds one of the helper's own sockets, and lets it out until the rules are next replaced. */
+MUST_USE bool rules_let_out(struct nft *nft, int fd, const struct address *to, uint8_t protocol);
+/* Likewise root's DNS queries, since Docker's resolver may forward ours from inside this namespace. */
+MUST_USE bool rules_let_root_resolve(struct nft *nft);
+/* Replaces the siblings' addresses: `addresses[i]` are those of `settings->direct[i]`. */
+MUST_USE bool rules_set_siblings(struct nft *nft, const struct settings *settings, const struct addresses *addresses);
+/* Whether a run has settled the rules. It needs no privilege, and sends nothing beyond loopback. */
+bool rules_are_in_place(void);
