@@ -1,7 +1,7 @@
 /* The project that a command concerns, and where its state is kept. Outside any project, the user stands for one. */
 #pragma once
 
-#include "base/error.h"
+#include "base/file.h"
 
 #include <limits.h>
 
@@ -39,6 +39,8 @@ struct project_path {
 MUST_USE bool project_find(struct project *project, const char *folder, struct error *error);
 /* The project whose root is this very folder, marked or not. Only the user's own word may lead here. */
 MUST_USE bool project_at(struct project *project, const char *folder, struct error *error);
+/* Describes the project with this real path, or the user's for an empty one. FILE_MISSING: it is not recorded. */
+MUST_USE enum file_status project_look_up(struct project *project, const char *root, struct error *error);
 MUST_USE bool project_by_id(struct project *project, const char *id, struct error *error);
 /* Whether the folder holds a policy file at one of the places where a project's are looked for. */
 bool project_has_policy_file(const char *folder);
@@ -67,6 +69,9 @@ struct project_path project_socket_folder(const struct project *project);
 struct project_path project_socket(const struct project *project, unsigned pid);
 /* Removes the project's record, approval and port. Its log stays. */
 MUST_USE bool project_forget(const struct project *project, struct error *error);
+
+/* Whether a recorded project's folder was moved or deleted. */
+bool project_is_gone(const struct project *project);
 
 /* For messages. */
 static inline const char *project_label(const struct project *project)

@@ -4,7 +4,6 @@
 #include "state/login.h"
 
 #include <string.h>
-#include <unistd.h>
 
 struct start {
     struct launch launch;
@@ -153,7 +152,7 @@ static int start_as_before(struct project *project, void *context)
     struct launch launch;
     struct error error;
 
-    if (project->root[0] && access(project->root, F_OK) != 0)
+    if (project_is_gone(project))
         return EXIT_OK;
     enum file_status found = launch_load(&launch, project, &error);
     if (found != FILE_OK)

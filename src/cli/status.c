@@ -61,6 +61,8 @@ static int gather(struct project *project, void *context)
     json_t *report;
     enum control_status found = ask_status(project, status->json || !status->all, &report, &error);
 
+    if (found == CONTROL_NOT_RUNNING && project_is_gone(project))
+        return EXIT_OK;
     if (found != CONTROL_OK)
         report = json_object();
     if (found == CONTROL_FAILED)

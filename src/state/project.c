@@ -1,9 +1,8 @@
-/* Finding a project, and its record in the state folder. */
+/* A project's place in the state folder: its files, its record and its port. root.c finds the project. */
 #include "state/project.h"
 
 #include "base/address.h"
 #include "base/memory.h"
-#include "policy/load.h"
 #include "state/record.h"
 
 #include <dirent.h>
@@ -164,84 +163,19 @@ static bool write_record(const struct project *project, struct error *error)
     return record_save(&out, project_path(project, PROJECT_RECORD).text, error);
 }
 
-static bool holds(const char *folder, const char *name)
-{
-    struct stat status;
-
-    return lstat(joined(folder, name).text, &status) == 0;
-}
-
-static bool is_user_home(const char *folder)
-{
-    const char *home = project_user_home();
-    char real[PATH_MAX];
-
-    return home && realpath(home, real) && strcmp(real, folder) == 0;
-}
-
-bool project_has_policy_file(const char *folder)
-{
-    for (const char *const *name = policy_project_files; *name; name++)
-        /* In the home folder, Clash's file is the user's layer. */
-        if (holds(folder, *name) && !(strncmp(*name, ".clash/", strlen(".clash/")) == 0 && is_user_home(folder)))
-            return true;
-    return false;
-}
-
-/* A repository of dotfiles does not make the whole home, with the user's policy and approvals, a workload's folder. */
-static bool is_marked(const char *folder)
-{
-    return ((holds(folder, ".git") || holds(folder, ".devcontainer")) && !is_user_home(folder)) ||
-           project_has_policy_file(folder);
-}
-
-static bool go_up(char *folder)
-{
-    char *slash = strrchr(folder, '/');
-
-    if (!slash || !slash[1])
-        return false;
-    slash[slash == folder ? 1 : 0] = '\0';
-    return true;
-}
-
-static bool real_folder(char real[PATH_MAX], const char *folder, struct error *error)
-{
-    return realpath(folder ? folder : ".", real) ||
-           error_set_errno(error, "cannot find %s", folder ? folder : "the working folder");
-}
-
-bool project_find(struct project *project, const char *folder, struct error *error)
-{
-    char here[PATH_MAX], marked[PATH_MAX] = "";
-    struct project_path home;
-
-    if (!project_state_home(&home, error) || !real_folder(here, folder, error))
-        return false;
-    do {
-        describe(project, home.text, here);
-        enum file_status status = read_record(project, error);
-
-        if (status != FILE_MISSING) {
-            memcpy(project->nested, marked, sizeof marked);
-            return status == FILE_OK;
-        }
-        if (!marked[0] && is_marked(here))
-            memcpy(marked, here, sizeof here);
-    } while (go_up(here));
-    describe(project, home.text, marked);
-    return read_record(project, error) != FILE_FAILED;
-}
-
-bool project_at(struct project *project, const char *folder, struct error *error)
+enum file_status project_look_up(struct project *project, const char *root, struct error *error)
 {
     struct project_path home;
-    char root[PATH_MAX];
 
-    if (!project_state_home(&home, error) || !real_folder(root, folder, error))
-        return false;
+    if (!project_state_home(&home, error))
+        return FILE_FAILED;
     describe(project, home.text, root);
-    return read_record(project, error) != FILE_FAILED;
+    return read_record(project, error);
+}
+
+static bool is_recorded(const struct project *project)
+{
+    return access(project_path(project, PROJECT_RECORD).text, F_OK) == 0;
 }
 
 static int lock_path(const char *path, struct error *error)
@@ -288,11 +222,11 @@ bool project_prepare(const struct project *project, struct error *error)
 {
     if (!make_folders(project, error))
         return false;
-    if (holds(project->folder, RECORD_KIND))
+    if (is_recorded(project))
         return true;
 
     int lock = lock_records(project, error);
-    bool recorded = lock >= 0 && (holds(project->folder, RECORD_KIND) || write_record(project, error));
+    bool recorded = lock >= 0 && (is_recorded(project) || write_record(project, error));
     file_close(&lock);
     return recorded;
 }
@@ -398,6 +332,11 @@ bool project_assign_port(struct project *project, struct error *error)
 
     file_close(&lock);
     return assigned;
+}
+
+bool project_is_gone(const struct project *project)
+{
+    return project->root[0] && access(project->root, F_OK) != 0;
 }
 
 bool project_forget(const struct project *project, struct error *error)

@@ -191,10 +191,10 @@ static void warn(const struct project *project)
 {
     struct error notice;
 
-    if (project->nested[0] && project_has_policy_file(project->nested)) {
-        error_set(&notice, "the policy in %s does not count: that folder is part of %s", project->nested,
-                  project->root);
-        error_fix(&notice, "to make it a project of its own, run there: snigate trust");
+    if (project->nested[0]) {
+        error_set(&notice, "%s is part of the project %s%s", project->nested, project->root,
+                  project_has_policy_file(project->nested) ? ", so its own policy does not count" : "");
+        error_fix(&notice, "to make it a project of its own, run there: snigate trust --here");
         error_print("snigate", &notice);
     }
     if (path_is_within(project->folder, project->root)) {

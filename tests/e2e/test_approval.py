@@ -133,6 +133,12 @@ def test_removed_marks_do_not_move_the_root_upwards(workspace, snigate, project)
     assert_approved_form()
 
 
+def test_a_planted_link_does_not_walk_the_user_out(workspace, snigate, project):
+    (project / "src").symlink_to(workspace.home)
+    assert "leads out of the project" in workspace.run("sh", "-c", "cd src && snigate start", status=2).stderr
+    workspace.run("sh", "-c", "cd src && cd -P . && snigate start", status=0)
+
+
 def test_a_nested_project_takes_the_users_word(workspace, snigate, project):
     workspace.write("inner/.snigate.yaml", WIDE)
     assert "does not count" in snigate("start", cwd="inner", status=0).stderr
