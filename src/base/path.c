@@ -66,6 +66,14 @@ char *path_resolve(const char *base, const char *path, const char *distrusted)
     return resolved;
 }
 
+char *path_expand_home(const char *path)
+{
+    const char *home = getenv("HOME");
+    bool at_home = home && path[0] == '~' && (path[1] == '/' || path[1] == '\0');
+
+    return must_format("%s%s", at_home ? home : "", path + at_home);
+}
+
 const char *path_last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -1,0 +1,165 @@
+/* One call of the hook, from the agent's message to the answer. */
+#include "base/escape.h"
+#include "base/timestamp.h"
+#include "hook/agent.h"
+#include "state/approval.h"
+#include "state/logfile.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Agents take this status for a refusal, and any other failure for consent. */
+#define EXIT_BLOCKED 2
+/* They also consent when a hook takes too long; none waits less than a minute. */
+#define SECONDS_MAX 20
+
+static void give_up(UNUSED int signal_number)
+{
+    static const char message[] = "snigate: the hook could not decide in time, so the call is blocked\n";
+
+    UNUSED ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_BLOCKED);
+}
+
+static json_t *read_message(struct error *error)
+{
+    struct buffer text = {0};
+    json_error_t fault;
+    json_t *message = NULL;
+
+    if (file_read_fd(STDIN_FILENO, "the agent's message", HOOK_INPUT_MAX, &text, error)) {
+        message = json_loadb(buffer_text(&text), text.length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
+        error_set(error, "standard input is not an agent's message: the JSON breaks at byte %d", fault.position);
+        error_fix(error, "an agent calls this command; to set that up, run: snigate hook AGENT --install");
+    }
+    buffer_free(&text);
+    return message;
+}
+
+static void add_log_field(struct buffer *line, const char *name, const char *value)
+{
+    if (!value || !*value)
+        return;
+    buffer_printf(line, "%s\"%s\":", line->length ? "," : "{", name);
+    escape_json(line, reader_of(value, strnlen(value, 2 * KIB)));
+}
+
+/* The log may be out of reach, as it is under `snigate run`. That changes no answer. */
+static void log_decision(const struct judge *judge, const struct agent *agent, const json_t *message)
+{
+    const char *chosen = policy_settings(judge->policy)->log;
+    struct project_path own = project_path(judge->project, PROJECT_LOG);
+    const char *path = chosen[0] ? chosen : own.text;
+    struct buffer line = {0}, rule = {0};
+    struct error ignored;
+    int fd = logfile_open(path, &ignored);
+
+    if (fd < 0 && project_prepare(judge->project, &ignored))
+        fd = logfile_open(path, &ignored);
+    finding_add_rule(&rule, &judge->decision);
+    add_log_field(&line, "time", timestamp_format(timestamp_now()).text);
+    add_log_field(&line, "event", "hook");
+    add_log_field(&line, "agent", agent->name);
+    add_log_field(&line, "tool", json_string_value(json_object_get(message, "tool_name")));
+    add_log_field(&line, "decision", answer_word(judge->decision.answer));
+    add_log_field(&line, "kind", action_word(judge->decision.action));
+    add_log_field(&line, "subject", judge->decision.subject);
+    add_log_field(&line, "reason", judge->decision.reason);
+    add_log_field(&line, "rule", buffer_text(&rule));
+    buffer_add_text(&line, "}\n");
+    UNUSED bool logged = fd >= 0 && !line.failed && file_write_all(fd, buffer_reader(&line)) && logfile_rotate(path, &ignored);
+    file_close(&fd);
+    buffer_free(&rule);
+    buffer_free(&line);
+}
+
+static bool print_reply(const struct judge *judge, const struct agent *agent, json_t *message, const char *reason)
+{
+    json_t *input = judge->rewritten.length ? json_object_get(message, "tool_input") : NULL;
+
+    if (input && json_object_set_new(input, "command", json_string(buffer_text(&judge->rewritten))) != 0)
+        return false;
+    json_t *reply = agent->reply(judge->decision.answer, reason, input);
+    bool needed = input || judge->decision.answer == ANSWER_ASK;
+    bool printed = reply ? json_dumpf(reply, stdout, JSON_COMPACT) == 0 && puts("") >= 0 && fflush(stdout) == 0 : !needed;
+
+    json_decref(reply);
+    return printed;
+}
+
+static int answer(const struct judge *judge, const struct agent *agent, json_t *message)
+{
+    bool cannot_ask = judge->decision.answer == ANSWER_ASK && !agent->can_ask;
+    struct buffer reason = {0};
+
+    buffer_add_text(&reason, "snigate: ");
+    judge_explain(judge, &reason);
+    if (cannot_ask)
+        buffer_add_text(&reason, "\n  This needs the user's yes, which a hook cannot ask for here. "
+                                 "Spell the call out in full, or leave it to the user.");
+    must_be_whole(&reason);
+    bool blocked = cannot_ask || judge->decision.answer == ANSWER_DENY || !print_reply(judge, agent, message, buffer_text(&reason));
+
+    if (blocked)
+        fprintf(stderr, "%s\n", buffer_text(&reason));
+    buffer_free(&reason);
+    return blocked ? EXIT_BLOCKED : EXIT_OK;
+}
+
+/* The policy is that of the folder where the agent started, so that no `cd` leaves it behind. */
+static bool find_project(struct project *project, const struct agent *agent, const json_t *message, struct error *error)
+{
+    const char *folder = agent->project_variable ? getenv(agent->project_variable) : NULL;
+
+    folder = folder && *folder ? folder : json_string_value(json_object_get(message, "cwd"));
+    if (folder && chdir(folder) != 0)
+        return error_set_errno(error, "cannot enter the agent's folder %s", folder);
+    return project_find(project, NULL, error);
+}
+
+/* Returns -1, with the error set, if there is no decision. */
+static int decide(const struct agent *agent, json_t *message, struct error *error)
+{
+    struct project project;
+    struct policy_sources sources;
+    struct string_list notices = {0};
+    int status = -1;
+
+    if (!find_project(&project, agent, message, error) || !approval_sources_open(&sources, &project, error))
+        return status;
+    sources.may_be_empty = true;
+    struct clash *clash = clash_load(&sources, &notices, error);
+    struct policy *policy = clash ? policy_load(&sources, &notices, error) : NULL;
+    struct judge judge = {.project = &project, .clash = clash, .policy = policy};
+
+    if (policy && hook_judge_call(&judge, agent, message, error)) {
+        log_decision(&judge, agent, message);
+        status = answer(&judge, agent, message);
+    }
+    judge_free(&judge);
+    if (policy)
+        policy_free(policy);
+    clash_free(clash);
+    string_list_free(&notices);
+    approval_sources_close(&sources);
+    return status;
+}
+
+int hook_answer(const struct agent *agent)
+{
+    struct error error;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGALRM, give_up);
+    alarm(SECONDS_MAX);
+    json_t *message = read_message(&error);
+    int status = message ? decide(agent, message, &error) : -1;
+
+    if (status < 0)
+        error_print("snigate", &error);
+    json_decref(message);
+    return status < 0 ? EXIT_BLOCKED : status;
+}

@@ -1,0 +1,94 @@
+#include "hook/check.h"
+
+#include "base/escape.h"
+#include "base/terminal.h"
+#include "hook/judge.h"
+#include "state/approval.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static void add_json_field(struct buffer *out, const char *name, struct reader value)
+{
+    buffer_printf(out, "%s\"%s\":", out->length ? "," : "{", name);
+    if (value.length > 0)
+        escape_json(out, value);
+    else
+        buffer_add_text(out, "null");
+}
+
+static void describe_as_json(const struct judge *judge, struct buffer *out)
+{
+    struct buffer rule = {0};
+
+    finding_add_rule(&rule, &judge->decision);
+    add_json_field(out, "verdict", reader_of_text(answer_word(judge->decision.answer)));
+    add_json_field(out, "kind", reader_of_text(action_word(judge->decision.action)));
+    add_json_field(out, "subject", reader_of_text(judge->decision.subject));
+    add_json_field(out, "reason", reader_of_text(judge->decision.reason));
+    add_json_field(out, "rule", buffer_reader(&rule));
+    add_json_field(out, "runs", buffer_reader(&judge->rewritten));
+    buffer_add_text(out, "}");
+    buffer_free(&rule);
+}
+
+static void describe(const struct judge *judge, struct buffer *out)
+{
+    const struct palette *palette = terminal_palette(STDOUT_FILENO);
+    const char *const colours[] = {[ANSWER_ALLOW] = palette->green,
+                                   [ANSWER_NONE] = palette->dim,
+                                   [ANSWER_ASK] = palette->yellow,
+                                   [ANSWER_DENY] = palette->red};
+    enum answer answer = judge->decision.answer;
+
+    buffer_printf(out, "%s%s%s  ", colours[answer], answer == ANSWER_NONE ? "no objection" : answer_word(answer),
+                  palette->reset);
+    judge_explain(judge, out);
+    buffer_add_text(out, judge->rewritten.length && answer != ANSWER_DENY ? "\n  runs: " : "");
+    if (answer != ANSWER_DENY)
+        escape_display(out, buffer_reader(&judge->rewritten));
+}
+
+static int report(struct judge *judge, const char *folder, enum hook_question question, const char *subject, bool json)
+{
+    struct buffer out = {0};
+
+    if (question == HOOK_EXEC)
+        judge_line(judge, folder, subject);
+    else
+        judge_path(judge, folder, subject, (struct access){.operation = question == HOOK_READ ? CLASH_READ : CLASH_WRITE});
+    (json ? describe_as_json : describe)(judge, &out);
+    must_be_whole(&out);
+    puts(buffer_text(&out));
+    buffer_free(&out);
+    return judge->decision.answer < ANSWER_ASK ? EXIT_OK : EXIT_REFUSED;
+}
+
+int hook_check(const struct project *project, const struct policy_flags *flags, enum hook_question question,
+               const char *subject, bool json, struct string_list *notices, struct error *error)
+{
+    struct policy_sources sources;
+    struct string_list repeated = {0};
+    char folder[PATH_MAX];
+
+    if (!getcwd(folder, sizeof folder)) {
+        error_set_errno(error, "cannot find the working folder");
+        return EXIT_USAGE;
+    }
+    if (!approval_sources_open_as_written(&sources, project, error))
+        return EXIT_USAGE;
+    sources.flags = flags;
+    sources.may_be_empty = true;
+    struct clash *clash = clash_load(&sources, &repeated, error);
+    struct policy *policy = clash ? policy_load(&sources, notices, error) : NULL;
+    struct judge judge = {.project = project, .clash = clash, .policy = policy};
+    int status = policy ? report(&judge, folder, question, subject, json) : EXIT_USAGE;
+
+    judge_free(&judge);
+    if (policy)
+        policy_free(policy);
+    clash_free(clash);
+    string_list_free(&repeated);
+    approval_sources_close(&sources);
+    return status;
+}

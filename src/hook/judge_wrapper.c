@@ -1,0 +1,256 @@
+/* Programs that run other commands. */
+#include "hook/judge_command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum trait {
+    TRANSPARENT = 1, /* it needs no rule of its own */
+    SAME_SHELL = 2,
+    ASSIGNS = 4,  /* NAME=VALUE may come before the command */
+    JOINS = 8,    /* its operands make one shell line */
+    APPENDS = 16, /* it adds arguments of its own */
+};
+
+struct wrapper {
+    const char *names;
+    void (*judge)(struct setting setting, const struct wrapper *wrapper, struct words words);
+    unsigned traits;
+    const char *valued; /* as option_read takes it */
+    size_t operands;    /* how many come before the command */
+    char script, moves; /* the letters of the options that give a shell line, and a working folder */
+};
+
+static const struct clash_word any_words = {.text = (char *)"*", .several = true, .splits = true};
+
+static bool is_word(const struct clash_word *word, const char *names)
+{
+    return word->known && name_is_among(word->text, names);
+}
+
+static void judge_joined(struct setting setting, struct words words, bool same_shell)
+{
+    struct clash_word script = {.known = true};
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < words.count; i++) {
+        buffer_printf(&text, "%s ", words.items[i].text);
+        script.known &= words.items[i].known;
+    }
+    must_be_whole(&text);
+    script.text = (char *)buffer_text(&text);
+    judge_script(setting, &script, same_shell);
+    buffer_free(&text);
+}
+
+/* Judges a command in which each word that holds `placeholder` is unknown; without one, unknown words follow. */
+static void judge_template(struct setting setting, struct words words, const char *placeholder)
+{
+    struct shell_words filled = {0};
+
+    for (size_t i = 0; i < words.count; i++)
+        shell_words_add(&filled, placeholder && strstr(words.items[i].text, placeholder) ? any_words : words.items[i]);
+    if (!placeholder && words.count > 0)
+        shell_words_add(&filled, any_words);
+    judge_command(setting, (struct words){filled.items, filled.count});
+    free(filled.items);
+}
+
+/* What a wrapper's options say. */
+struct prefix {
+    struct clash_word script;
+    const char *placeholder;
+    bool moves, only_looks;
+};
+
+static bool is_option(const struct option *option, char letter, const char *name)
+{
+    return letter && (reader_contains(option->letters, letter) || reader_equals(option->name, name));
+}
+
+/* Returns the words of the command. */
+static struct words read_prefix(struct setting setting, const struct wrapper *wrapper, struct words rest,
+                                struct prefix *prefix)
+{
+    for (size_t operands = wrapper->operands; rest.count > 0;) {
+        struct option option = option_read(rest, wrapper->valued);
+
+        if (is_option(&option, wrapper->script, wrapper->script == 'S' ? "split-string" : "command"))
+            prefix->script = option.value;
+        prefix->moves |= is_option(&option, wrapper->moves, "chdir");
+        prefix->only_looks |= (wrapper->traits & SAME_SHELL) && (is_option(&option, 'v', "help") || is_option(&option, 'V', "help"));
+        if ((wrapper->traits & APPENDS) && (is_option(&option, 'I', "replace") || is_option(&option, 'i', "replace")))
+            prefix->placeholder = option.value.text ? option.value.text : "{}";
+        if (option.length == 0 && (wrapper->traits & ASSIGNS) && (strchr(rest.items->text, '=') || is_word(rest.items, "-")))
+            judge_assignment(setting, rest.items);
+        else if (option.length == 0 && (operands-- == 0 || rest.items->several))
+            break;
+        rest = words_after(rest, option.length ? option.length : 1);
+    }
+    return rest;
+}
+
+static void judge_prefix(struct setting setting, const struct wrapper *wrapper, struct words words)
+{
+    struct prefix prefix = {0};
+    struct words command = read_prefix(setting, wrapper, words_after(words, 1), &prefix);
+    struct folders unknown = {0};
+    bool runs = prefix.script.text || (command.count > 0 && !prefix.only_looks);
+
+    judge_program(setting, words, runs && (wrapper->traits & TRANSPARENT));
+    setting.uncertain |= !(wrapper->traits & SAME_SHELL);
+    setting.folders = prefix.moves ? &unknown : setting.folders;
+    if (prefix.script.text) {
+        struct shell_words parts = {0};
+
+        shell_words_add(&parts, prefix.script);
+        for (size_t i = 0; wrapper->script == 'S' && i < command.count; i++)
+            shell_words_add(&parts, command.items[i]);
+        judge_joined(setting, (struct words){parts.items, parts.count}, false);
+        free(parts.items);
+    } else if (runs && (wrapper->traits & JOINS)) {
+        judge_joined(setting, command, wrapper->traits & SAME_SHELL);
+    } else if (runs && (wrapper->traits & APPENDS)) {
+        judge_template(setting, command, prefix.placeholder);
+    } else if (runs) {
+        judge_command(setting, command);
+    }
+    string_list_free(&unknown.paths);
+}
+
+static void judge_input(struct setting setting, struct words words, bool same_shell)
+{
+    for (size_t i = 0; i < setting.input->count; i++)
+        judge_script(setting, &setting.input->items[i], same_shell);
+    if (setting.input->count == 0)
+        judge_hidden(setting, words.items->text);
+}
+
+static void judge_shell(struct setting setting, const struct wrapper *wrapper, struct words words)
+{
+    struct words rest = words_after(words, 1);
+    bool inline_script = false, from_input = false, only_looks = false;
+
+    while (rest.count > 0) {
+        struct option option = option_read(rest, wrapper->valued);
+
+        if (rest.items->text[0] == '+' || is_word(rest.items, "-"))
+            option.length = strpbrk(rest.items->text, "oO") ? 2 : 1;
+        if (option.length == 0)
+            break;
+        inline_script |= reader_contains(option.letters, 'c');
+        from_input |= reader_contains(option.letters, 's');
+        only_looks |= is_word(rest.items, "--version --help");
+        rest = words_after(rest, option.length);
+    }
+    inline_script &= rest.count > 0;
+    from_input = !only_looks && (from_input || rest.count == 0 || is_word(rest.items, "/dev/stdin /dev/fd/0"));
+    judge_program(setting, words, inline_script);
+    if (inline_script)
+        judge_script(setting, rest.items, wrapper->traits & SAME_SHELL);
+    else if (from_input)
+        judge_input(setting, words, wrapper->traits & SAME_SHELL);
+    else if (rest.count > 0 && (rest.items->text[0] == '*' || strncmp(rest.items->text, "/dev/", strlen("/dev/")) == 0))
+        judge_hidden(setting, words.items->text);
+    else if (rest.count > 0)
+        judge_word(setting.judge, setting.folders, rest.items, (struct access){CLASH_READ, WEIGHT_OPERAND, false});
+    judge_mentions(setting, words_after(rest, 1));
+}
+
+/* `trap` and `alias` keep a line for later. */
+static void judge_deferred(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
+{
+    bool is_alias = is_word(words.items, "alias");
+    struct words rest = words_after(words, words.count > 1 && is_word(&words.items[1], "--") ? 2 : 1);
+
+    judge_program(setting, words, false);
+    for (size_t i = 0; i < (is_alias ? rest.count : rest.count > 1); i++) {
+        const char *text = is_alias ? strchr(rest.items[i].text, '=') : rest.items[i].text;
+        struct clash_word script = rest.items[i];
+
+        if (!text || text[0] == '-')
+            continue;
+        script.text = must_format(is_alias ? "%s \"$@\"" : "%s", text + is_alias);
+        judge_script(setting, &script, false);
+        free(script.text);
+    }
+}
+
+static void judge_find(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
+{
+    static const struct clash_word here = {.text = (char *)".", .known = true};
+    struct words roots = {words.items + 1, 0};
+
+    judge_program(setting, words, false);
+    while (roots.count + 1 < words.count && !strchr("-(!", roots.items[roots.count].text[0]))
+        roots.count++;
+    roots = roots.count ? roots : (struct words){&here, 1};
+    for (size_t i = 1; i < words.count; i++) {
+        struct words command = {words.items + i + 1, 0};
+
+        for (size_t j = 0; is_word(&words.items[i], "-delete") && j < roots.count && judge_spend(setting.judge, 1); j++)
+            judge_word(setting.judge, setting.folders, &roots.items[j], (struct access){CLASH_DELETE, WEIGHT_POSSIBLE, true});
+        if (!is_word(&words.items[i], "-exec -execdir -ok -okdir"))
+            continue;
+        while (++i < words.count && !is_word(&words.items[i], "; +"))
+            command.count++;
+        judge_template(setting, command, "{}");
+    }
+}
+
+static void judge_git(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
+{
+    judge_program(setting, words, false);
+    judge_mentions(setting, words_after(words, 1));
+    for (size_t i = 1; i < words.count; i++)
+        if (strncasecmp(words.items[i].text, "alias.", strlen("alias.")) == 0)
+            judge_hidden(setting, words.items->text);
+}
+
+static void judge_apply_patch(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
+{
+    const struct clash_word *patch = words.count > 1 ? &words.items[1] : setting.input->items;
+
+    judge_program(setting, words, true);
+    if (patch && patch->known)
+        judge_patch(setting.judge, setting.folders, patch->text);
+    else
+        judge_word(setting.judge, setting.folders, &any_words, (struct access){.operation = CLASH_WRITE});
+}
+
+static const struct wrapper wrappers[] = {
+    {"env", judge_prefix, TRANSPARENT | ASSIGNS, "uCSa unset chdir split-string argv0", 0, 'S', 'C'},
+    {"command builtin exec", judge_prefix, TRANSPARENT | SAME_SHELL, "a", 0, 0, 0},
+    {"eval", judge_prefix, TRANSPARENT | SAME_SHELL | JOINS, "", 0, 0, 0},
+    {"time", judge_prefix, TRANSPARENT, "fo format output", 0, 0, 0},
+    {"nice", judge_prefix, TRANSPARENT, "n adjustment", 0, 0, 0},
+    {"ionice", judge_prefix, TRANSPARENT, "cn class classdata", 0, 0, 0},
+    {"nohup setsid", judge_prefix, TRANSPARENT, "", 0, 0, 0},
+    {"stdbuf", judge_prefix, TRANSPARENT, "ioe input output error", 0, 0, 0},
+    {"timeout", judge_prefix, TRANSPARENT, "sk signal kill-after", 1, 0, 0},
+    {"sudo doas", judge_prefix, ASSIGNS, "ughpCDRTU user group host prompt chdir chroot", 0, 0, 'D'},
+    {"su runuser script", judge_prefix, 0, "cgGsu command group shell user", 1, 'c', 0},
+    {"flock", judge_prefix, 0, "cwE command timeout", 1, 'c', 0},
+    {"chroot taskset chrt", judge_prefix, 0, "", 1, 0, 0},
+    {"busybox unshare caffeinate", judge_prefix, 0, "", 0, 0, 0},
+    {"strace ltrace", judge_prefix, 0, "eopsuEP", 0, 0, 0},
+    {"watch", judge_prefix, JOINS, "n interval", 0, 0, 0},
+    {"xargs", judge_prefix, APPENDS, "adEILnPs arg-file delimiter max-args max-procs", 0, 0, 0},
+    {"sh bash dash zsh ksh ash fish", judge_shell, 0, "oO rcfile init-file", 0, 0, 0},
+    {"source .", judge_shell, SAME_SHELL, "", 0, 0, 0},
+    {"trap alias", judge_deferred, 0, "", 0, 0, 0},
+    {"find", judge_find, 0, "", 0, 0, 0},
+    {"git", judge_git, 0, "", 0, 0, 0},
+    {"apply_patch applypatch", judge_apply_patch, 0, "", 0, 0, 0},
+};
+
+bool judge_wrapper(struct setting setting, struct words words)
+{
+    for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+        if (name_is_among(program_name(words), wrappers[i].names)) {
+            wrappers[i].judge(setting, &wrappers[i], words);
+            return true;
+        }
+    }
+    return false;
+}
