@@ -10,6 +10,6 @@ enum hook_question {
     HOOK_WRITE,
 };
 
-/* Judges by the policy as written, prints the answer or the error, and returns the exit status. */
+/* Judges by the policy as written, prints the answer, and returns the exit status. EXIT_USAGE sets the error. */
 int hook_check(const struct project *project, const struct policy_flags *flags, enum hook_question question,
-               const char *subject, bool json);
+               const char *subject, bool json, struct string_list *notices, struct error *error);

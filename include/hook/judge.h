@@ -32,7 +32,7 @@ struct finding {
 struct judge {
     const struct project *project;
     const struct clash *clash;
-    const struct policy *policy; /* for fetches; NULL leaves them unjudged */
+    const struct policy *policy;
 
     struct finding decision; /* its reason is NULL until something is judged */
     struct buffer subject, advice;
@@ -63,7 +63,8 @@ struct access {
 void judge_line(struct judge *judge, const char *folder, const char *line);
 /* A path as a tool takes it: only a leading ~ is special. */
 void judge_path(struct judge *judge, const char *folder, const char *path, struct access access);
-void judge_word(struct judge *judge, const struct folders *folders, const struct clash_word *path, struct access access);
+void judge_word(struct judge *judge, const struct folders *folders, const struct clash_word *path,
+                struct access access);
 /* The files named in the format of apply_patch. */
 void judge_patch(struct judge *judge, const struct folders *folders, const char *patch);
 void judge_url(struct judge *judge, struct reader url);
@@ -79,8 +80,8 @@ MUST_USE bool judge_spend(struct judge *judge, size_t steps);
 const struct clash_rule *judge_restriction(const struct judge *judge, unsigned operations);
 
 const char *answer_word(enum answer answer);
-const char *action_word(enum action action);
-/* "TEXT (FILE:LINE)", or nothing. */
-void finding_add_rule(struct buffer *out, const struct finding *finding);
+
+/* The decision as members of a JSON object, each after a comma: kind, subject, reason, and rule if there is one. */
+void judge_add_json(const struct judge *judge, struct buffer *out);
 /* The decision, for the agent and its user; escaped, and with no last newline. */
 void judge_explain(const struct judge *judge, struct buffer *out);

@@ -24,9 +24,9 @@ struct shell_command {
     struct shell_words assignments, words;
     struct shell_words reads, writes; /* the files of its redirections */
     struct shell_words input;         /* its here-documents and here-strings */
-    size_t offset;                    /* of its first word in the line; there is none inside backquotes or a here-document */
-    bool uncertain;                   /* it may be skipped, or run in a process of its own */
-    bool repeats;                     /* it is in a loop or a function */
+    size_t offset;  /* of its first word in the line; there is none inside backquotes or a here-document */
+    bool uncertain; /* it may be skipped, or run in a process of its own */
+    bool repeats;   /* it is in a loop or a function */
 };
 
 struct shell_line {

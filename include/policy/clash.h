@@ -73,7 +73,7 @@ struct clash_word {
     char *text; /* unless `known`, an fnmatch pattern of what it may be */
     bool known;
     bool several; /* it may turn into any number of words */
-    bool splits; /* and those need not match the pattern, since a value is split at its spaces */
+    bool splits;  /* and those need not match the pattern, since a value is split at its spaces */
     bool glob;    /* only wildcards make it unknown, so the files on disk say what it is */
 };
 

@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#pragma weak hook_check
-
 struct answer {
     struct target target;
     struct verdict verdict;
@@ -159,6 +157,22 @@ static int check_host(const struct project *project, const struct policy_flags *
     return answer.verdict.effect == EFFECT_ALLOW ? EXIT_OK : EXIT_REFUSED;
 }
 
+static int check_call(const struct project *project, const struct policy_flags *flags, enum hook_question question,
+                      const char *subject, bool json)
+{
+    struct string_list notices = {0}, waiting = {0}, repeated = {0};
+    struct error error, ignored;
+    int status = hook_check(project, flags, question, subject, json, &notices, &error);
+
+    policy_free(approval_load(project, flags, true, &waiting, &repeated, &ignored));
+    if (status != EXIT_USAGE && waiting.count > 0)
+        string_list_add(&notices, "this is the policy as written; hooks follow it once you run: snigate trust");
+    cli_print_notices(&notices);
+    string_list_free(&repeated);
+    string_list_free(&waiting);
+    return status == EXIT_USAGE ? cli_fail(EXIT_USAGE, &error) : status;
+}
+
 /* `subjects` holds what each of the hook's questions is asked of, or NULL. */
 static int check(const struct policy_flags *flags, const char *host, const char *const subjects[HOOK_WRITE + 1],
                  bool json)
@@ -175,7 +189,7 @@ static int check(const struct policy_flags *flags, const char *host, const char 
         return cli_fail(EXIT_USAGE, &error);
     for (enum hook_question question = 0; question <= HOOK_WRITE; question++)
         if (subjects[question])
-            return hook_check(&project, flags, question, subjects[question], json);
+            return check_call(&project, flags, question, subjects[question], json);
     return check_host(&project, flags, host, json);
 }
 

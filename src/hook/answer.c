@@ -15,6 +15,7 @@
 #define EXIT_BLOCKED 2
 /* They also consent when a hook takes too long; none waits less than a minute. */
 #define SECONDS_MAX 20
+#define TOOL_NAME_MAX 256
 
 static void give_up(UNUSED int signal_number)
 {
@@ -39,40 +40,28 @@ static json_t *read_message(struct error *error)
     return message;
 }
 
-static void add_log_field(struct buffer *line, const char *name, const char *value)
-{
-    if (!value || !*value)
-        return;
-    buffer_printf(line, "%s\"%s\":", line->length ? "," : "{", name);
-    escape_json(line, reader_of(value, strnlen(value, 2 * KIB)));
-}
-
 /* The log may be out of reach, as it is under `snigate run`. That changes no answer. */
 static void log_decision(const struct judge *judge, const struct agent *agent, const json_t *message)
 {
     const char *chosen = policy_settings(judge->policy)->log;
+    const char *tool = json_string_value(json_object_get(message, "tool_name"));
     struct project_path own = project_path(judge->project, PROJECT_LOG);
     const char *path = chosen[0] ? chosen : own.text;
-    struct buffer line = {0}, rule = {0};
+    struct buffer line = {0};
     struct error ignored;
     int fd = logfile_open(path, &ignored);
 
     if (fd < 0 && project_prepare(judge->project, &ignored))
         fd = logfile_open(path, &ignored);
-    finding_add_rule(&rule, &judge->decision);
-    add_log_field(&line, "time", timestamp_format(timestamp_now()).text);
-    add_log_field(&line, "event", "hook");
-    add_log_field(&line, "agent", agent->name);
-    add_log_field(&line, "tool", json_string_value(json_object_get(message, "tool_name")));
-    add_log_field(&line, "decision", answer_word(judge->decision.answer));
-    add_log_field(&line, "kind", action_word(judge->decision.action));
-    add_log_field(&line, "subject", judge->decision.subject);
-    add_log_field(&line, "reason", judge->decision.reason);
-    add_log_field(&line, "rule", buffer_text(&rule));
+    buffer_printf(&line, "{\"time\":\"%s\",\"event\":\"hook\",\"agent\":\"%s\",\"tool\":",
+                  timestamp_format(timestamp_now()).text, agent->name);
+    escape_json(&line, reader_of(tool, strnlen(tool, TOOL_NAME_MAX)));
+    buffer_printf(&line, ",\"decision\":\"%s\"", answer_word(judge->decision.answer));
+    judge_add_json(judge, &line);
     buffer_add_text(&line, "}\n");
-    UNUSED bool logged = fd >= 0 && !line.failed && file_write_all(fd, buffer_reader(&line)) && logfile_rotate(path, &ignored);
+    UNUSED bool logged =
+        fd >= 0 && !line.failed && file_write_all(fd, buffer_reader(&line)) && logfile_rotate(path, &ignored);
     file_close(&fd);
-    buffer_free(&rule);
     buffer_free(&line);
 }
 
@@ -84,7 +73,8 @@ static bool print_reply(const struct judge *judge, const struct agent *agent, js
         return false;
     json_t *reply = agent->reply(judge->decision.answer, reason, input);
     bool needed = input || judge->decision.answer == ANSWER_ASK;
-    bool printed = reply ? json_dumpf(reply, stdout, JSON_COMPACT) == 0 && puts("") >= 0 && fflush(stdout) == 0 : !needed;
+    bool printed =
+        reply ? json_dumpf(reply, stdout, JSON_COMPACT) == 0 && puts("") >= 0 && fflush(stdout) == 0 : !needed;
 
     json_decref(reply);
     return printed;
@@ -101,7 +91,8 @@ static int answer(const struct judge *judge, const struct agent *agent, json_t *
         buffer_add_text(&reason, "\n  This needs the user's yes, which a hook cannot ask for here. "
                                  "Spell the call out in full, or leave it to the user.");
     must_be_whole(&reason);
-    bool blocked = cannot_ask || judge->decision.answer == ANSWER_DENY || !print_reply(judge, agent, message, buffer_text(&reason));
+    bool blocked = cannot_ask || judge->decision.answer == ANSWER_DENY ||
+                   !print_reply(judge, agent, message, buffer_text(&reason));
 
     if (blocked)
         fprintf(stderr, "%s\n", buffer_text(&reason));
@@ -140,8 +131,7 @@ static int decide(const struct agent *agent, json_t *message, struct error *erro
         status = answer(&judge, agent, message);
     }
     judge_free(&judge);
-    if (policy)
-        policy_free(policy);
+    policy_free(policy);
     clash_free(clash);
     string_list_free(&notices);
     approval_sources_close(&sources);

@@ -8,28 +8,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void add_json_field(struct buffer *out, const char *name, struct reader value)
-{
-    buffer_printf(out, "%s\"%s\":", out->length ? "," : "{", name);
-    if (value.length > 0)
-        escape_json(out, value);
-    else
-        buffer_add_text(out, "null");
-}
-
 static void describe_as_json(const struct judge *judge, struct buffer *out)
 {
-    struct buffer rule = {0};
-
-    finding_add_rule(&rule, &judge->decision);
-    add_json_field(out, "verdict", reader_of_text(answer_word(judge->decision.answer)));
-    add_json_field(out, "kind", reader_of_text(action_word(judge->decision.action)));
-    add_json_field(out, "subject", reader_of_text(judge->decision.subject));
-    add_json_field(out, "reason", reader_of_text(judge->decision.reason));
-    add_json_field(out, "rule", buffer_reader(&rule));
-    add_json_field(out, "runs", buffer_reader(&judge->rewritten));
+    buffer_printf(out, "{\"verdict\":\"%s\"", answer_word(judge->decision.answer));
+    judge_add_json(judge, out);
+    if (judge->rewritten.length > 0) {
+        buffer_add_text(out, ",\"runs\":");
+        escape_json(out, buffer_reader(&judge->rewritten));
+    }
     buffer_add_text(out, "}");
-    buffer_free(&rule);
 }
 
 static void describe(const struct judge *judge, struct buffer *out)
@@ -41,12 +28,11 @@ static void describe(const struct judge *judge, struct buffer *out)
                                    [ANSWER_DENY] = palette->red};
     enum answer answer = judge->decision.answer;
 
-    buffer_printf(out, "%s%s%s  ", colours[answer], answer == ANSWER_NONE ? "no objection" : answer_word(answer),
+    buffer_printf(out, "%s%s%s ", colours[answer], answer == ANSWER_NONE ? "no objection to" : answer_word(answer),
                   palette->reset);
     judge_explain(judge, out);
-    buffer_add_text(out, judge->rewritten.length && answer != ANSWER_DENY ? "\n  runs: " : "");
-    if (answer != ANSWER_DENY)
-        escape_display(out, buffer_reader(&judge->rewritten));
+    buffer_add_text(out, judge->rewritten.length ? "\n  runs: " : "");
+    escape_display(out, buffer_reader(&judge->rewritten));
 }
 
 static int report(struct judge *judge, const char *folder, enum hook_question question, const char *subject, bool json)
@@ -56,7 +42,8 @@ static int report(struct judge *judge, const char *folder, enum hook_question qu
     if (question == HOOK_EXEC)
         judge_line(judge, folder, subject);
     else
-        judge_path(judge, folder, subject, (struct access){.operation = question == HOOK_READ ? CLASH_READ : CLASH_WRITE});
+        judge_path(judge, folder, subject,
+                   (struct access){.operation = question == HOOK_READ ? CLASH_READ : CLASH_WRITE});
     (json ? describe_as_json : describe)(judge, &out);
     must_be_whole(&out);
     puts(buffer_text(&out));
@@ -85,8 +72,7 @@ int hook_check(const struct project *project, const struct policy_flags *flags, 
     int status = policy ? report(&judge, folder, question, subject, json) : EXIT_USAGE;
 
     judge_free(&judge);
-    if (policy)
-        policy_free(policy);
+    policy_free(policy);
     clash_free(clash);
     string_list_free(&repeated);
     approval_sources_close(&sources);

@@ -47,7 +47,8 @@ static const char *installed_command(const struct agent *agent, const json_t *se
             const char *command = json_string_value(json_object_get(hook, "command"));
             struct reader rest = reader_of_text(command ? command : "");
 
-            if ((!matcher || strcmp(matcher, "*") == 0) && reader_accept_suffix(&rest, ending) && strstr(command, "snigate"))
+            if ((!matcher || strcmp(matcher, "*") == 0) && reader_accept_suffix(&rest, ending) &&
+                strstr(command, "snigate"))
                 return command;
         }
     }
@@ -63,7 +64,8 @@ static bool replace_command(struct buffer *after, struct reader before, const ch
     escape_json(&quoted, reader_of_text(old));
     must_be_whole(&quoted);
     const uint8_t *found = memmem(before.data, before.length, quoted.data, quoted.length);
-    bool replaced = found && reader_take(&before, (size_t)(found - before.data), &head) && reader_skip(&before, quoted.length);
+    bool replaced =
+        found && reader_take(&before, (size_t)(found - before.data), &head) && reader_skip(&before, quoted.length);
 
     if (replaced) {
         buffer_add_reader(after, head);
@@ -87,7 +89,8 @@ static bool merge_settings(const struct agent *agent, const char *program, struc
     escape_shell(&command, program);
     buffer_add_text(&command, ending);
     must_be_whole(&command);
-    json_t *group = json_pack("{s:s, s:[{s:s, s:s}]}", "matcher", "*", "hooks", "type", "command", "command", command.data);
+    json_t *group =
+        json_pack("{s:s, s:[{s:s, s:s}]}", "matcher", "*", "hooks", "type", "command", "command", command.data);
 
     if (merged && !group)
         merged = error_set(error, " the path of snigate is not UTF-8");

@@ -52,7 +52,8 @@ json_t *json_text_load(struct reader text, struct error *error)
 static json_t *next_value(const char *plain, size_t length, size_t *at)
 {
     json_error_t end;
-    json_t *value = json_loadb(plain + *at, length - *at, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &end);
+    json_t *value =
+        json_loadb(plain + *at, length - *at, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &end);
 
     *at += (size_t)end.position;
     *at += strspn(plain + *at, BLANKS);

@@ -12,8 +12,8 @@ void judge_note(struct judge *judge, struct finding finding)
     const struct finding *held = &judge->decision;
 
     /* Between equal answers the first stands, unless only the later one can name a rule. */
-    if (held->reason && (finding.answer < held->answer ||
-                         (finding.answer == held->answer && (held->rule.text || !finding.rule.text))))
+    if (held->reason &&
+        (finding.answer < held->answer || (finding.answer == held->answer && (held->rule.text || !finding.rule.text))))
         return;
     buffer_clear(&judge->subject);
     buffer_clear(&judge->advice);
@@ -47,7 +47,8 @@ bool judge_spend(struct judge *judge, size_t steps)
     judge->steps += steps;
     if (judge->steps <= STEPS_MAX)
         return true;
-    judge_note(judge, (struct finding){ANSWER_ASK, ACTION_TOOL, "call", "it has too many words or files to judge", {0}});
+    judge_note(judge,
+               (struct finding){ANSWER_ASK, ACTION_TOOL, "call", "it has too many words or files to judge", {0}});
     return false;
 }
 
@@ -72,16 +73,10 @@ void judge_tool(struct judge *judge, const char *name)
 
 void judge_target(struct judge *judge, const struct target *target)
 {
-    if (!judge->policy)
-        return;
-    struct verdict verdict = policy_judge(judge->policy, target);
+
+    struct verdict verdict = policy_foresee(judge->policy, target);
     struct target_text host = target_format_rule(target);
 
-    if (verdict.effect == EFFECT_ALLOW && target_is_address(target)) {
-        struct verdict vetted = policy_vet(judge->policy, target, &target->address, false);
-
-        verdict = vetted.effect == EFFECT_DENY ? vetted : verdict;
-    }
     bool by_rule = verdict.effect != EFFECT_ALLOW || verdict.reason == REASON_ALLOW_RULE;
     judge_note(judge, (struct finding){by_rule ? answer_of(verdict.effect) : ANSWER_NONE, ACTION_FETCH, host.text,
                                        reason_phrase(verdict.reason), verdict.rule});
@@ -119,8 +114,10 @@ void judge_url(struct judge *judge, struct reader url)
     if (read_url_target(url, &target))
         judge_target(judge, &target);
     else
-        judge_note(judge, (struct finding){ANSWER_DENY, ACTION_FETCH, "URL",
-                                           "it is not an http or https URL with a plain ASCII host", {0}});
+        judge_note(
+            judge,
+            (struct finding){
+                ANSWER_DENY, ACTION_FETCH, "URL", "it is not an http or https URL with a plain ASCII host", {0}});
 }
 
 void judge_free(struct judge *judge)
@@ -139,7 +136,7 @@ const char *answer_word(enum answer answer)
     return words[answer];
 }
 
-const char *action_word(enum action action)
+static const char *action_word(enum action action)
 {
     static const char *const words[] = {[ACTION_EXEC] = "exec",
                                         [ACTION_READ] = "read",
@@ -150,26 +147,34 @@ const char *action_word(enum action action)
     return words[action];
 }
 
-void finding_add_rule(struct buffer *out, const struct finding *finding)
-{
-    if (finding->rule.text && finding->rule.line)
-        buffer_printf(out, "%s (%s:%u)", finding->rule.text, finding->rule.file, finding->rule.line);
-    else if (finding->rule.text)
-        buffer_printf(out, "%s (%s)", finding->rule.text, finding->rule.file);
-}
-
 void judge_explain(const struct judge *judge, struct buffer *out)
 {
     const struct finding *decision = &judge->decision;
-    struct buffer rule = {0};
 
     buffer_printf(out, "%s ", action_word(decision->action));
     escape_display(out, reader_of_text(decision->subject));
     buffer_printf(out, ": %s", decision->reason);
-    finding_add_rule(&rule, decision);
-    buffer_add_text(out, rule.length ? "\n  rule: " : "");
-    escape_display(out, buffer_reader(&rule));
+    if (decision->rule.text) {
+        buffer_add_text(out, "\n  rule: ");
+        rule_origin_describe(out, &decision->rule);
+    }
     buffer_add_text(out, judge->advice.length ? "\n  for the user: " : "");
     escape_display(out, buffer_reader(&judge->advice));
+}
+
+void judge_add_json(const struct judge *judge, struct buffer *out)
+{
+    const struct finding *decision = &judge->decision;
+    struct buffer rule = {0};
+
+    buffer_printf(out, ",\"kind\":\"%s\",\"subject\":", action_word(decision->action));
+    escape_json(out, reader_of_text(decision->subject));
+    buffer_add_text(out, ",\"reason\":");
+    escape_json(out, reader_of_text(decision->reason));
+    if (decision->rule.text) {
+        rule_origin_describe(&rule, &decision->rule);
+        buffer_add_text(out, ",\"rule\":");
+        escape_json(out, buffer_reader(&rule));
+    }
     buffer_free(&rule);
 }

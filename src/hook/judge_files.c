@@ -27,7 +27,8 @@ struct file_command {
 
 static const struct file_command file_commands[] = {
     {"echo printf which type man test [ basename dirname export unset read set", ROLE_NONE, "", "", false, 0},
-    {"cat tac nl less more wc od xxd hexdump base64 strings cmp file stat ls du md5sum sha1sum sha256sum", ROLE_READS, "", "", false, 0},
+    {"cat tac nl less more wc od xxd hexdump base64 strings cmp file stat ls du md5sum sha1sum sha256sum", ROLE_READS,
+     "", "", false, 0},
     {"head tail", ROLE_READS, "nc", "", false, 0},
     {"cut sort", ROLE_READS, "koOt", "", false, 0},
     {"diff", ROLE_READS, "", "r", false, 0},
@@ -106,7 +107,8 @@ static struct usage read_usage(struct setting setting, const struct file_command
         if (option.length > 0)
             read_option(setting, command, &option, &usage);
         else if (wants_script) /* or a file, if an option held the script */
-            judge_as(setting, arguments.items, command->role == ROLE_READS ? CLASH_READ : CLASH_WRITE, WEIGHT_MENTIONED, false);
+            judge_as(setting, arguments.items, command->role == ROLE_READS ? CLASH_READ : CLASH_WRITE, WEIGHT_MENTIONED,
+                     false);
         else
             shell_words_add(&usage.operands, *arguments.items);
         wants_script = wants_script && option.length > 0;

@@ -67,7 +67,7 @@ static void change_folder(struct setting setting, struct words words)
 
 void judge_assignment(struct setting setting, const struct clash_word *assignment)
 {
-    static const char *const starts[] = {"PATH=", "PATH+=", "LD_",    "DYLD_",   "BASH",    "ENV=",   "IFS=",
+    static const char *const starts[] = {"PATH=", "PATH+=", "LD_",     "DYLD_",   "BASH",    "ENV=",   "IFS=",
                                          "GIT_",  "PAGER=", "EDITOR=", "VISUAL=", "NODE_OP", "CDPATH", "HOME="};
 
     /* These can make an allowed program run another, so the allow no longer skips the agent's prompt. */
@@ -81,7 +81,8 @@ void judge_program(struct setting setting, struct words words, bool transparent)
     struct clash_verdict verdict = clash_judge_command(setting.judge->clash, words.items, words.count);
     const char *program = words.items->text, *sandbox = verdict.rule ? verdict.rule->sandbox : NULL;
 
-    if (transparent && !verdict.rule && !verdict.doubtful && (!strchr(program, '/') || clash_is_system_program(program)))
+    if (transparent && !verdict.rule && !verdict.doubtful &&
+        (!strchr(program, '/') || clash_is_system_program(program)))
         return;
     judge_note(setting.judge, finding_of(verdict, ACTION_EXEC, words.items->known ? program : "(unknown program)"));
     if (sandbox && setting.line->sandbox && strcmp(sandbox, setting.line->sandbox) != 0)
@@ -176,7 +177,8 @@ static void judge_simple(struct setting setting, const struct shell_command *com
     for (size_t i = 0; i < command->reads.count; i++)
         judge_word(setting.judge, setting.folders, &command->reads.items[i], (struct access){.operation = CLASH_READ});
     for (size_t i = 0; i < command->writes.count; i++)
-        judge_word(setting.judge, setting.folders, &command->writes.items[i], (struct access){.operation = CLASH_WRITE});
+        judge_word(setting.judge, setting.folders, &command->writes.items[i],
+                   (struct access){.operation = CLASH_WRITE});
     judge_command(setting, (struct words){command->words.items, command->words.count});
     if (setting.depth == 0 && setting.line->sandbox) {
         wrap_in_sandbox(setting, command);
@@ -287,6 +289,8 @@ void judge_line(struct judge *judge, const char *folder, const char *text)
     judge_text(setting, text);
     if (!judge->decision.reason)
         note_exec(setting, ANSWER_NONE, "line", "it runs no program");
+    if (judge->decision.answer == ANSWER_DENY)
+        buffer_clear(&judge->rewritten);
     if (judge->rewritten.length > 0)
         buffer_add_text(&judge->rewritten, text + line.copied);
     must_be_whole(&judge->rewritten);

@@ -46,7 +46,8 @@ static void judge_resolved(struct judge *judge, const char *path, struct access 
     if (access.weight == WEIGHT_FULL || restricts)
         note_restriction(judge, finding_of(verdict, action_of(access), path), access.weight);
     if (operation != CLASH_READ && guard_covers(judge, path))
-        note_restriction(judge, (struct finding){ANSWER_DENY, ACTION_WRITE, path, GUARD_PATH_REASON, {0}}, access.weight);
+        note_restriction(judge, (struct finding){ANSWER_DENY, ACTION_WRITE, path, GUARD_PATH_REASON, {0}},
+                         access.weight);
 }
 
 static void list_folder(struct judge *judge, const char *folder, struct string_list *names)
@@ -96,7 +97,8 @@ static void judge_below(struct judge *judge, const char *folder, struct access a
 {
     bool needs_walk = false;
 
-    access.weight = access.operation == CLASH_DELETE && access.weight < WEIGHT_POSSIBLE ? WEIGHT_OPERAND : WEIGHT_POSSIBLE;
+    access.weight =
+        access.operation == CLASH_DELETE && access.weight < WEIGHT_POSSIBLE ? WEIGHT_OPERAND : WEIGHT_POSSIBLE;
     for (size_t i = 0; i < clash_rule_count(judge->clash); i++) {
         const struct clash_rule *rule = clash_rule_at(judge->clash, i);
 
@@ -104,14 +106,16 @@ static void judge_below(struct judge *judge, const char *folder, struct access a
             needs_walk |= judge_named_below(judge, &rule->subject, folder, access);
     }
     if (access.operation != CLASH_READ && guard_lies_below(judge, folder))
-        note_restriction(judge, (struct finding){ANSWER_DENY, ACTION_WRITE, folder, GUARD_PATH_REASON, {0}}, access.weight);
+        note_restriction(judge, (struct finding){ANSWER_DENY, ACTION_WRITE, folder, GUARD_PATH_REASON, {0}},
+                         access.weight);
     if (needs_walk)
         judge_contents(judge, folder, access);
 }
 
 static void judge_unknown(struct judge *judge, const char *hint, struct access access)
 {
-    const struct clash_rule *rule = judge_restriction(judge, access.operation == CLASH_WRITE ? CLASH_WRITE | CLASH_CREATE : access.operation);
+    const struct clash_rule *rule =
+        judge_restriction(judge, access.operation == CLASH_WRITE ? CLASH_WRITE | CLASH_CREATE : access.operation);
     struct finding finding = {ANSWER_ASK, action_of(access), "(unknown path)", MAY_REACH, {0}};
 
     if (rule)
@@ -220,7 +224,8 @@ static bool judge_connection(struct judge *judge, const char *path)
         target_parse_host(&target, host, (uint16_t)port))
         judge_target(judge, &target);
     else
-        judge_note(judge, (struct finding){ANSWER_ASK, ACTION_FETCH, "/dev/tcp", "the line does not show the host", {0}});
+        judge_note(judge,
+                   (struct finding){ANSWER_ASK, ACTION_FETCH, "/dev/tcp", "the line does not show the host", {0}});
     return true;
 }
 

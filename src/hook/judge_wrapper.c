@@ -78,10 +78,12 @@ static struct words read_prefix(struct setting setting, const struct wrapper *wr
         if (is_option(&option, wrapper->script, wrapper->script == 'S' ? "split-string" : "command"))
             prefix->script = option.value;
         prefix->moves |= is_option(&option, wrapper->moves, "chdir");
-        prefix->only_looks |= (wrapper->traits & SAME_SHELL) && (is_option(&option, 'v', "help") || is_option(&option, 'V', "help"));
+        prefix->only_looks |=
+            (wrapper->traits & SAME_SHELL) && (is_option(&option, 'v', "help") || is_option(&option, 'V', "help"));
         if ((wrapper->traits & APPENDS) && (is_option(&option, 'I', "replace") || is_option(&option, 'i', "replace")))
             prefix->placeholder = option.value.text ? option.value.text : "{}";
-        if (option.length == 0 && (wrapper->traits & ASSIGNS) && (strchr(rest.items->text, '=') || is_word(rest.items, "-")))
+        if (option.length == 0 && (wrapper->traits & ASSIGNS) &&
+            (strchr(rest.items->text, '=') || is_word(rest.items, "-")))
             judge_assignment(setting, rest.items);
         else if (option.length == 0 && (operands-- == 0 || rest.items->several))
             break;
@@ -189,7 +191,8 @@ static void judge_find(struct setting setting, UNUSED const struct wrapper *wrap
         struct words command = {words.items + i + 1, 0};
 
         for (size_t j = 0; is_word(&words.items[i], "-delete") && j < roots.count && judge_spend(setting.judge, 1); j++)
-            judge_word(setting.judge, setting.folders, &roots.items[j], (struct access){CLASH_DELETE, WEIGHT_POSSIBLE, true});
+            judge_word(setting.judge, setting.folders, &roots.items[j],
+                       (struct access){CLASH_DELETE, WEIGHT_POSSIBLE, true});
         if (!is_word(&words.items[i], "-exec -execdir -ok -okdir"))
             continue;
         while (++i < words.count && !is_word(&words.items[i], "; +"))

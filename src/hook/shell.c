@@ -240,10 +240,11 @@ static bool read_any_command(struct shell_parser *parser)
         bool (*read)(struct shell_parser *parser);
         bool repeats;
     } compounds[] = {
-        {"{", read_group, false},    {"if", read_if, false},           {"while", read_while, true},
-        {"until", read_while, true}, {"for", read_for, true},          {"select", read_for, true},
-        {"case", read_case, false},  {"function", read_function, true}, {"[[", read_test, false},
-        {"coproc", read_command, false},
+        {"{", read_group, false},    {"if", read_if, false},
+        {"while", read_while, true}, {"until", read_while, true},
+        {"for", read_for, true},     {"select", read_for, true},
+        {"case", read_case, false},  {"function", read_function, true},
+        {"[[", read_test, false},    {"coproc", read_command, false},
     };
     size_t first = parser->result->line.count;
 

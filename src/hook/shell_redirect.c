@@ -48,8 +48,8 @@ static bool read_delimiter(struct shell_parser *parser, struct shell_command *co
                  parser->pending_count == HERE_DOCUMENTS_MAX))
         read = shell_fail(parser, "the end of a here-document is unclear");
     if (read)
-        parser->pending[parser->pending_count++] =
-            (struct here_document){command, word.text, reader_contains(buffer_reader(&draft), MARK_QUOTED), strips_tabs};
+        parser->pending[parser->pending_count++] = (struct here_document){
+            command, word.text, reader_contains(buffer_reader(&draft), MARK_QUOTED), strips_tabs};
     else
         free(word.text);
     buffer_free(&draft);

@@ -46,7 +46,8 @@ bool shell_accept(struct shell_parser *parser, const char *text)
 
 bool shell_at(struct shell_parser *parser, const char *text)
 {
-    return shell_peek(parser) == (uint8_t)text[0] && accept_joined(&(struct reader){parser->rest.data, parser->rest.length}, text);
+    return shell_peek(parser) == (uint8_t)text[0] &&
+           accept_joined(&(struct reader){parser->rest.data, parser->rest.length}, text);
 }
 
 uint8_t shell_next(struct shell_parser *parser)

@@ -32,7 +32,8 @@ static enum clash_match test_word(const struct clash_pattern *leaf, const void *
 
     if (word->known)
         return clash_leaf_matches(leaf, word->text, negated);
-    return leaf->kind == CLASH_TEXT && !word->splits && fnmatch(word->text, leaf->text, 0) == FNM_NOMATCH ? MATCH_NO : MATCH_MAYBE;
+    return leaf->kind == CLASH_TEXT && !word->splits && fnmatch(word->text, leaf->text, 0) == FNM_NOMATCH ? MATCH_NO
+                                                                                                          : MATCH_MAYBE;
 }
 
 /* Also takes -fr and `-r -f` for what may be -rf, and --force=yes for what may be --force. */

@@ -66,12 +66,24 @@ static bool feed_pattern(struct builder *builder, const struct clash_rule *rule,
     return true;
 }
 
+/* In a file with no default, a rule that allows a host makes an allowlist, as it does in every other kind of file. */
+static void feed_allowlist(const struct clash *clash, struct builder *builder, const struct clash_rule *rule)
+{
+    if (rule->effect == EFFECT_ALLOW && !clash->documents[rule->layer].fallback.decided)
+        builder_set_fallback(builder, &(struct place){rule->layer, rule->origin.file, rule->origin.line}, EFFECT_DENY);
+}
+
 bool clash_feed(const struct clash *clash, struct builder *builder, struct error *error)
 {
-    for (size_t i = 0; i < clash->rule_count; i++)
-        if (clash->rules[i]->domain == CLASH_NET &&
-            !feed_pattern(builder, clash->rules[i], &clash->rules[i]->subject, error))
+    for (size_t i = 0; i < clash->rule_count; i++) {
+        const struct clash_rule *rule = clash->rules[i];
+
+        if (rule->domain != CLASH_NET)
+            continue;
+        if (!feed_pattern(builder, rule, &rule->subject, error))
             return false;
+        feed_allowlist(clash, builder, rule);
+    }
     for (enum layer layer = 0; layer < COUNT_OF(clash->documents); layer++) {
         const struct rule_origin *origin = &clash->fallback.origin;
 
