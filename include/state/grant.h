@@ -29,7 +29,8 @@ struct grant_outcome {
     size_t cut;                   /* the streams that it ended for them */
 };
 
-/* `layer` is the user's, the project's or the session's. The result is EXIT_USAGE for a bad rule or policy, and
+/* `layer` is the user's, the session's or the project's, for which the running gate's --config stands in, or outside
+ * any project the user's file. The result is EXIT_USAGE for a bad rule or policy, and
  * EXIT_REFUSED if the file could not be written or a gate failed to reload. The caller frees the outcome either way. */
 MUST_USE enum exit_status grant_add(const struct project *project, enum layer layer, const struct grant *grants,
                                     size_t count, struct grant_outcome *outcome, struct error *error);

@@ -36,13 +36,11 @@ static void report(struct grant_outcome *outcome, enum layer layer, bool succeed
     render_entries(&out, "added to ", where, &outcome->added);
     render_entries(&out, "already in ", where, &outcome->unneeded);
     if (outcome->applied)
-        buffer_printf(&out, "%sin force now%s", palette->green, palette->reset);
-    if (outcome->cut > 0)
-        buffer_printf(&out, "; %zu open stream%s cut", outcome->cut, outcome->cut == 1 ? "" : "s");
-    if (outcome->applied)
-        buffer_add_byte(&out, '\n');
+        buffer_printf(&out, "%sthe gate has reloaded%s\n", palette->green, palette->reset);
     else if (succeeded && outcome->obstacles.count == 0)
         buffer_add_text(&out, "no gate is running; the next one to start will use it\n");
+    if (outcome->cut > 0)
+        buffer_printf(&out, "cut %zu open stream%s\n", outcome->cut, outcome->cut == 1 ? "" : "s");
     fputs(buffer_text(&out), stdout);
     buffer_free(&out);
 

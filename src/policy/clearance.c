@@ -71,16 +71,17 @@ static bool read_listener(struct settings *settings, struct error *error)
     return true;
 }
 
-static bool read_limit(const char *name, uint32_t *limit, struct error *error)
+static bool read_limit(const char *name, bool may_be_zero, uint32_t *limit, struct error *error)
 {
     struct reader text = variable(name);
     uint64_t value;
 
     if (reader_done(&text))
         return true;
-    if (!reader_decimal(text, UINT32_MAX, &value) || value == 0)
-        return bad_value(name, "a whole number above 0", error);
-    *limit = (uint32_t)value;
+    if (!reader_decimal(text, UINT64_MAX, &value) || (value == 0 && !may_be_zero))
+        return bad_value(name, may_be_zero ? "a whole number" : "a whole number above 0", error);
+    /* In the settings, 0 means no limit. */
+    *limit = value == 0 ? 1 : value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
     return true;
 }
 
@@ -99,7 +100,7 @@ bool clearance_read(struct loader *loader)
     struct settings *settings = builder_settings(loader->builder);
 
     return read_hosts(loader) && read_private(loader) && read_listener(settings, loader->error) &&
-           read_limit("CLEARANCE_DNS_TTL_MS", &settings->dns_ttl_most_ms, loader->error) &&
-           read_limit("CLEARANCE_IDLE_TIMEOUT_MS", &settings->idle_timeout_ms, loader->error) &&
-           read_limit("CLEARANCE_MAX_SOCKETS", &settings->connections_most, loader->error);
+           read_limit("CLEARANCE_DNS_TTL_MS", true, &settings->dns_ttl_most_ms, loader->error) &&
+           read_limit("CLEARANCE_IDLE_TIMEOUT_MS", false, &settings->idle_timeout_ms, loader->error) &&
+           read_limit("CLEARANCE_MAX_SOCKETS", false, &settings->connections_most, loader->error);
 }

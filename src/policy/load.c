@@ -18,7 +18,8 @@ bool policy_file_is_humans(const char *path)
     const char *slash = strrchr(path, '/');
     struct reader name = reader_of_text(slash ? slash + 1 : path);
 
-    return reader_accept(&name, ".humanconfig");
+    return reader_accept(&name, ".humanconfig") &&
+           (reader_done(&name) || reader_equals(name, ".yaml") || reader_equals(name, ".yml"));
 }
 
 char *policy_user_file(void)

@@ -1,11 +1,13 @@
 #include "state/grant.h"
 
 #include "base/escape.h"
+#include "policy/clash.h"
 #include "policy/edit.h"
 #include "policy/preset.h"
 #include "policy/rule.h"
 #include "state/approval.h"
 #include "state/control.h"
+#include "state/launch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +20,8 @@ struct entry {
 struct plan {
     const struct project *project;
     enum layer layer;
-    bool keeps_mode; /* allow rules must not turn the policy into an allowlist */
+    struct launch launch; /* of the running gate, whose policy is the one to amend; or empty */
+    bool keeps_mode;      /* allow rules must not turn the policy into an allowlist */
     struct entry *entries;
     size_t count;
     struct grant_outcome *outcome;
@@ -76,10 +79,10 @@ static bool plan_rule(struct plan *plan, const struct policy *policy, const stru
     return true;
 }
 
-static struct policy *load(const struct project *project, struct error *error)
+static struct policy *load(const struct plan *plan, struct error *error)
 {
     struct string_list waiting = {0}, notices = {0};
-    struct policy *policy = approval_load(project, &(struct policy_flags){0}, true, &waiting, &notices, error);
+    struct policy *policy = approval_load(plan->project, &plan->launch.flags, true, &waiting, &notices, error);
 
     string_list_free(&waiting);
     string_list_free(&notices);
@@ -110,10 +113,13 @@ static bool choose_file(const struct plan *plan, const struct policy *policy, st
 {
     const struct project *project = plan->project;
     const char *humans = plan->layer == LAYER_PROJECT ? project_file_for(plan, policy) : NULL;
+    const char *config = plan->launch.flags.config;
     char *path;
 
     if (plan->layer == LAYER_SESSION)
         path = must_format("%s/" POLICY_SESSION_FILE, project_path(project, PROJECT_SESSION_FOLDER).text);
+    else if (plan->layer == LAYER_PROJECT && config && !clash_is_file_name(config))
+        path = must_format("%s", config);
     else if (plan->layer == LAYER_USER || !project->root[0])
         path = policy_user_file();
     else
@@ -124,9 +130,21 @@ static bool choose_file(const struct plan *plan, const struct policy *policy, st
     return chosen || error_set(error, "cannot tell where the policy's file belongs: check HOME and XDG_CONFIG_HOME");
 }
 
+static bool recall_running_gate(struct plan *plan, struct error *error)
+{
+    int fd = -1;
+    bool running = control_connect(plan->project, &fd, error) != CONTROL_NOT_RUNNING;
+    enum file_status status = running ? launch_load(&plan->launch, plan->project, error) : FILE_MISSING;
+
+    file_close(&fd);
+    if (status == FILE_OK)
+        launch_apply_variables(&plan->launch);
+    return status != FILE_FAILED;
+}
+
 static bool make_plan(struct plan *plan, const struct grant *grants, size_t count, struct error *error)
 {
-    struct policy *policy = load(plan->project, error);
+    struct policy *policy = recall_running_gate(plan, error) ? load(plan, error) : NULL;
     bool made = policy != NULL;
 
     plan->keeps_mode = made && !policy_is_allowlist(policy);
@@ -213,7 +231,7 @@ static void review_rule(struct grant_outcome *outcome, const struct policy *poli
 
 static bool review(const struct plan *plan, struct error *error)
 {
-    struct policy *policy = load(plan->project, error);
+    struct policy *policy = load(plan, error);
 
     for (size_t i = 0; policy && i < plan->count; i++) {
         struct reader item = reader_of_text(plan->entries[i].item.text);
@@ -231,40 +249,56 @@ static bool review(const struct plan *plan, struct error *error)
     return loaded;
 }
 
+static bool reload(const struct project *project, struct grant_outcome *outcome, struct error *error)
+{
+    json_t *reply = NULL;
+    enum control_status status = control_reload(project, &reply, error);
+
+    if (status == CONTROL_FAILED)
+        return error_prefix(error, "the edit is saved, but the gate of %s keeps its old policy: ", project->name);
+    if (status == CONTROL_OK) {
+        outcome->applied = true;
+        outcome->cut += (size_t)json_integer_value(json_object_get(reply, "cut"));
+        json_decref(reply);
+    }
+    return true;
+}
+
+/* The user's file is part of every project's policy, and one gate's failure must not keep a deny from the rest. */
+static bool reload_others(const struct plan *plan, struct error *error)
+{
+    struct project *projects;
+    size_t count;
+
+    if (!project_list(&projects, &count, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(projects[i].id, plan->project->id) != 0 && !reload(&projects[i], plan->outcome, error))
+            string_list_add(&plan->outcome->obstacles, error->message);
+    free(projects);
+    return true;
+}
+
 static bool apply(const struct plan *plan, struct error *error)
 {
     struct grant_outcome *outcome = plan->outcome;
-    json_t *reply = NULL;
-    enum control_status status = control_reload(plan->project, &reply, error);
+    const char *config = plan->launch.flags.config;
+    bool is_users = plan->layer == LAYER_USER || (plan->layer == LAYER_PROJECT && !plan->project->root[0]);
 
-    if (status == CONTROL_FAILED)
-        return error_prefix(error, "the edit is saved, but the gate keeps its old policy: ");
-    if (status == CONTROL_NOT_RUNNING)
-        return true;
-
-    const char *config = json_string_value(json_object_get(reply, "config"));
-    outcome->cut = (size_t)json_integer_value(json_object_get(reply, "cut"));
-    outcome->applied = !config || plan->layer == LAYER_SESSION || strcmp(config, outcome->path) == 0;
-    if (!outcome->applied)
-        add_line(&outcome->obstacles,
-                 must_format("the running gate reads %s in place of that file; edit it, or use --session", config));
-    json_decref(reply);
+    if (is_users && !reload_others(plan, error))
+        return false;
+    if (!config || plan->layer == LAYER_SESSION || strcmp(config, outcome->path) == 0)
+        return reload(plan->project, outcome, error) && review(plan, error);
+    outcome->applied = false;
+    add_line(&outcome->obstacles,
+             must_format("the running gate reads %s in place of that file; edit it, or use --session", config));
     return true;
 }
 
 /* A gate starts with an empty session, so a rule written before that would be lost. */
 static bool check_session_is_open(const struct project *project, struct error *error)
 {
-    enum control_status status;
-    json_t *reply = NULL;
-    int fd = -1;
-
-    status = control_connect(project, &fd, error);
-    file_close(&fd);
-    /* Only a reload reaches the gates of `snigate run`. */
-    if (status == CONTROL_NOT_RUNNING && (status = control_reload(project, &reply, error)) == CONTROL_OK)
-        json_decref(reply);
-    if (status != CONTROL_NOT_RUNNING)
+    if (control_has_gates(project, error))
         return true;
     error_set(error, "no gate is running, so there is no session to add to");
     return error_fix(error, "run snigate start first, or leave --session out");
@@ -280,7 +314,7 @@ static bool carry_out(struct plan *plan, struct error *error)
         string_list_free(&outcome->unneeded);
         return false;
     }
-    return apply(plan, error) && review(plan, error);
+    return apply(plan, error);
 }
 
 enum exit_status grant_add(const struct project *project, enum layer layer, const struct grant *grants, size_t count,
@@ -293,6 +327,7 @@ enum exit_status grant_add(const struct project *project, enum layer layer, cons
     if (make_plan(&plan, grants, count, error))
         status = carry_out(&plan, error) ? EXIT_OK : EXIT_REFUSED;
     free(plan.entries);
+    launch_free(&plan.launch);
     return status;
 }
 
