@@ -28,7 +28,8 @@ struct approval_request {
         APPROVAL_YES,
         APPROVAL_SHOW_ONLY,
     } answer;
-    bool thorough; /* look at every file that was ever approved, and fail on a broken change */
+    bool every_file; /* look also at approved files that these flags do not bring in */
+    bool strict;     /* a change that does not compile is a failure, even if it could go on waiting */
     /* The project is not yet one, and this is the root of the one that it leaves if approved; or NULL. */
     const char *leaves;
     FILE *out; /* for the diff */

@@ -33,6 +33,7 @@ static enum approval_outcome review_gate_files(const struct project *project, st
 
     if (launch_capture(&own, error) && recall_launch(&gate, project, error)) {
         request.flags = &gate.flags;
+        request.every_file = false;
         outcome = launch_has_flags(&gate) || launch_has_clearance_variables(&gate)
                       ? approval_review(project, &request, error)
                       : APPROVAL_UNCHANGED;
@@ -60,7 +61,8 @@ static enum approval_outcome review(const struct project *project, const struct 
 
 static int trust_project(const struct project *project, const struct trust *trust, const char *leaves)
 {
-    struct approval_request request = {&trust->flags, APPROVAL_ASK, .thorough = true, .leaves = leaves, .out = stdout};
+    struct approval_request request = {&trust->flags,  APPROVAL_ASK,     .every_file = true,
+                                       .strict = true, .leaves = leaves, .out = stdout};
     struct error error, reload_error;
     bool approved;
 

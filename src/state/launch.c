@@ -41,9 +41,12 @@ static void add_value(struct launch *launch, const struct flag *flag, const char
 {
     void *field = (char *)launch + flag->offset;
 
-    string_list_add(flag->repeats ? field : &launch->owned, value);
-    if (!flag->repeats)
+    if (flag->repeats) {
+        string_list_add(field, value);
+    } else {
+        string_list_add(&launch->owned, value);
         *(const char **)field = launch->owned.items[launch->owned.count - 1];
+    }
 }
 
 static bool starts_with(const char *text, const char *prefix)

@@ -32,7 +32,7 @@ static bool change_waits(struct view *view, const struct approval_request *reque
     view->waiting = NULL;
 
     bool waits = waiting.count > 0;
-    for (size_t i = 0; request->thorough && i < view->approved.count; i++) {
+    for (size_t i = 0; request->every_file && i < view->approved.count; i++) {
         const struct snapshot_file *approved = &view->approved.files[i];
         const struct snapshot_file *disk = snapshot_look(&view->disk, view->project->root, approved->path);
 
@@ -160,7 +160,7 @@ static enum approval_outcome review(struct view *view, const struct approval_req
     if (!compiles(view, request->flags, error)) {
         /* A workload that breaks the file must not be able to keep the approved form from starting. */
         bool can_go_on =
-            request->answer == APPROVAL_ASK && !request->thorough && (!view->met_unreviewed || request->leaves);
+            request->answer == APPROVAL_ASK && !request->strict && (!view->met_unreviewed || request->leaves);
 
         if (can_go_on)
             error_print("snigate", error);

@@ -256,15 +256,22 @@ def test_env_leads_curl_to_the_gate(workspace, snigate, internet, flags):
         assert workspace.run("sh", "-c", script, status=0).stdout == f"hello from {NAME}\n"
 
 
-def test_env_leads_nodes_fetch_to_the_gate(workspace, snigate, internet):
-    if "--use-env-proxy" not in workspace.run("node", "--help").stdout:
-        pytest.skip("this Node is too old for its fetch to use any proxy")
+@pytest.fixture
+def recent_node(workspace):
+    tools = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "snigate/tools/bin")
+    for folder in (*os.get_exec_path(), tools):
+        if (node := shutil.which("node", path=folder)) and "--use-env-proxy" in workspace.run(node, "--help").stdout:
+            return node
+    return pytest.skip("no Node here is recent enough for its fetch to use a proxy")
+
+
+def test_env_leads_nodes_fetch_to_the_gate(workspace, snigate, internet, recent_node):
     internet.web(NAME)
     internet.web(OTHER)
     snigate("start", "--allow", NAME, status=0)
     fetch = "fetch(process.argv[1]).then(reply => reply.text()).then(text => process.stdout.write(text))"
-    script = f'eval "$(snigate env)" && node -e "$0" https://{NAME}/ && ! node -e "$0" https://{OTHER}/'
-    assert workspace.run("sh", "-c", script, fetch, status=0).stdout == f"hello from {NAME}\n"
+    script = f'eval "$(snigate env)" && "$1" -e "$0" https://{NAME}/ && ! "$1" -e "$0" https://{OTHER}/'
+    assert workspace.run("sh", "-c", script, fetch, recent_node, status=0).stdout == f"hello from {NAME}\n"
 
 
 @pytest.fixture
