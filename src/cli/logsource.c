@@ -123,10 +123,11 @@ void log_sources_close(struct log_sources *sources)
     free(sources->items);
 }
 
+/* A line whose time cannot be read may be recent. */
 bool log_source_next(struct log_source *source, struct logline *line)
 {
     while (logreader_next(&source->reader, line))
-        if (line->time_ms >= source->since_ms)
+        if (line->time_ms >= source->since_ms || line->time_ms == 0)
             return true;
     return false;
 }

@@ -5,9 +5,7 @@
 
 static void join_group(struct refusals *report, const struct tally_row *row)
 {
-    const struct tally_row *previous = report->group_count > 0 ? row - 1 : NULL;
-
-    if (!previous || previous->verdict != row->verdict || strcmp(previous->host, row->host) != 0)
+    if (report->group_count == 0 || row[-1].verdict != row->verdict || strcmp(row[-1].host, row->host) != 0)
         report->groups[report->group_count++] = (struct host_group){.rows = row, .first_ms = row->first_ms};
 
     struct host_group *group = &report->groups[report->group_count - 1];

@@ -62,6 +62,26 @@ static bool refill(struct logstream *stream)
     return count > 0;
 }
 
+static bool is_text(uint8_t byte)
+{
+    return byte >= ' ';
+}
+
+/* A last line that lacks its newline counts if it is whole, and is left for later if it may still be being written. */
+static bool take_last_line(struct logstream *stream, struct logline *line)
+{
+    struct reader text = reader_trimmed(unread(stream)), rest = text;
+
+    if (stream->skipping || reader_done(&text))
+        return false;
+    bool whole = logline_parse(line, text);
+    if (whole || reader_peek(&text) != '{' || reader_while(&rest, is_text).length < text.length) {
+        stream->used = stream->bytes.length;
+        stream->damaged += !whole;
+    }
+    return whole;
+}
+
 bool logstream_next(struct logstream *stream, struct logline *line)
 {
     while (stream->fd >= 0 && !stream->drained) {
@@ -76,12 +96,8 @@ bool logstream_next(struct logstream *stream, struct logline *line)
                 return true;
             stream->damaged += !is_tail && reader_trimmed(text).length > 0;
         } else if (!refill(stream)) {
-            /* A last line without its newline counts if it is whole. If not, it may still be being written. */
             stream->drained = true;
-            if (!stream->skipping && logline_parse(line, unread(stream))) {
-                stream->used = stream->bytes.length;
-                return true;
-            }
+            return take_last_line(stream, line);
         }
     }
     return false;

@@ -152,6 +152,12 @@ def test_damaged_lines_are_skipped_and_counted(log, snigate):
     assert hosts_in(result.stdout) == ["a.example"] and "2 damaged lines" in result.stderr
 
 
+@pytest.mark.parametrize(("ending", "encoding"), [("\r", "utf-8"), ("", "utf-16")])
+def test_a_log_in_another_form_does_not_pass_for_an_empty_one(log, snigate, ending, encoding):
+    log.path.write_bytes((line("deny", "a.example").replace("\n", ending) * 2).encode(encoding))
+    assert "UTF-8" in snigate("denied", "--fail", status=1).stderr
+
+
 def test_a_flood_of_names_hides_neither_earlier_nor_later_refusals(log, report):
     flood = lookup("n%d.flood.example")
     log(line("deny", "before.example"), *(flood % n for n in range(40_000)), line("deny", "after.example"))

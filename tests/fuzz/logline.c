@@ -1,6 +1,6 @@
 /* Whatever a log holds, it is shown as one line of text. */
-#include "base/timestamp.h"
 #include "state/logline.h"
+#include "base/timestamp.h"
 
 #include <stdlib.h>
 

@@ -34,7 +34,8 @@ static void unknown_fields_of_any_shape_are_skipped(UNUSED void **state)
 {
     struct logline line;
 
-    assert_true(logline_parse(&line, reader_of_text("{ \"new\": {\"host\": [\"}\", 1]}, \"port\": 22, \"rule\": null }")));
+    assert_true(
+        logline_parse(&line, reader_of_text("{ \"new\": {\"host\": [\"}\", 1]}, \"port\": 22, \"rule\": null }")));
     assert_int_equal(line.fields[LOG_HOST].length + line.fields[LOG_RULE].length, 0);
     assert_int_equal(logline_number(&line, LOG_PORT, 0), 22);
     assert_int_equal(line.verdict, LOG_VERDICT_NONE);
