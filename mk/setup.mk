@@ -9,7 +9,7 @@ STATIC_FOLDER = $(STATIC_CACHE)/$(shell $(CC) -dumpmachine)
 
 SETUP_OBJECTS := $(patsubst %.c,$(BUILD)/obj/static/%.o,$(wildcard src/setup/*.c))
 SETUP_SHARED := $(patsubst %.c,$(BUILD)/obj/static/%.o,$(wildcard src/base/*.c src/base/linux/*.c src/wire/*.c))
-SETUP_LINK = $(if $(SANITIZE),-pie,-static-pie -s -L$(STATIC_FOLDER)/lib) -Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack
+SETUP_LINK = $(if $(SANITIZE),-pie,-static-pie -s -T mk/setup.ld -L$(STATIC_FOLDER)/lib) -Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack
 
 ifeq ($(SYSTEM),linux)
 all: $(BUILD)/snigate-setup
@@ -31,6 +31,16 @@ $(BUILD)/obj/static/%.o: %.c | static-libs
 static-libs:
 	@$(if $(SANITIZE),,scripts/static-libs $(STATIC_FOLDER) $(CC))
 
+# Where both compilers make the same target, the ordinary build serves.
+SETUP_IS_NATIVE = $(if $(SANITIZE),,$(filter $(shell $(CC) -dumpmachine),$(shell $(SETUP_CC_$*) -dumpmachine)))
+SETUP_BUILD = $(BUILD)$(if $(SETUP_IS_NATIVE),,/$*)
+
 $(BUILD)/snigate-setup-amd64 $(BUILD)/snigate-setup-arm64: $(BUILD)/snigate-setup-%: always
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/$* CC='$(SETUP_CC_$*)' SANITIZE= $(BUILD)/$*/snigate-setup
-	@cp -p $(BUILD)/$*/snigate-setup $@
+	@$(MAKE) --no-print-directory $(if $(SETUP_IS_NATIVE),,CC='$(SETUP_CC_$*)') BUILD=$(SETUP_BUILD) SANITIZE= \
+		$(SETUP_BUILD)/snigate-setup
+	cp $(SETUP_BUILD)/snigate-setup $@
+
+SETUP_PARSERS := $(BUILD)/obj/src/setup/settings.o $(BUILD)/obj/src/setup/lookup_message.o
+$(BUILD)/unit/test_setup $(BUILD)/targets/setup: $(SETUP_PARSERS)
+# The archive has been searched by the time the linker meets these objects.
+$(BUILD)/unit/test_setup: TEST_LIBS = $(BUILD)/libsnigate.a

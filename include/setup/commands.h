@@ -25,4 +25,5 @@ MUST_USE enum apply_outcome apply(const struct invocation *invocation, struct se
 int command_apply(const struct invocation *invocation);
 int command_hold(const struct invocation *invocation);
 int command_health(const struct invocation *invocation);
+int command_check_config(const struct invocation *invocation);
 int command_verify(const struct invocation *invocation);

@@ -1,6 +1,7 @@
 /* Joins the sources of settings, and keeps the workload's user from being one of them. */
 #pragma once
 
+#include "base/file.h"
 #include "setup/settings.h"
 
 #define GATE_DEFAULT_PORT 19287
@@ -16,5 +17,6 @@ struct plan {
 bool caller_is_delegate(void);
 /* Fails if a delegate's arguments would change what root or an earlier run settled. `memo` is NULL on a first run. */
 MUST_USE bool plan_admits(const struct settings *arguments, const struct settings *memo, struct error *error);
+MUST_USE enum file_status plan_read_config(struct settings *settings, struct error *error);
 MUST_USE bool plan_make(struct plan *plan, const struct settings *arguments, const struct settings *memo, bool delegate,
                         struct error *error);

@@ -13,6 +13,7 @@ static const char usage[] =
     "       snigate-setup hold [HOST[:PORT]] [OPTION...]   the same, and stay: a sidecar's first process\n"
     "       snigate-setup health [--wait]                  exit 0 if the rules are in place\n"
     "       snigate-setup verify [--json]                  look for ways out; exit 1 if there is one\n"
+    "       snigate-setup check-config                     print its configuration file as it is understood\n"
     "\n"
     "  --direct LIST     names, addresses and ranges to reach without the gate, each with an optional port\n"
     "  --project ID      accept only this project's gate\n"
@@ -43,6 +44,7 @@ static const struct command {
     {"hold", "dp", true, command_hold},
     {"health", "w", false, command_health},
     {"verify", "j", false, command_verify},
+    {"check-config", "", false, command_check_config},
 };
 
 static const struct command *find_command(const char *word)

@@ -1,7 +1,5 @@
 #include "setup/plan.h"
 
-#include "base/file.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +64,11 @@ static enum file_status read_settings(struct settings *settings, enum settings_s
     return status;
 }
 
+enum file_status plan_read_config(struct settings *settings, struct error *error)
+{
+    return read_settings(settings, SETTINGS_CONFIG, SETUP_CONFIG_FOLDER, SETUP_CONFIG, error);
+}
+
 static void take_choices(struct settings *settings, const struct settings *from)
 {
     if (target_is_set(&from->gate))
@@ -128,7 +131,7 @@ bool plan_make(struct plan *plan, const struct settings *arguments, const struct
     struct settings *settings = &plan->settings, note = {0};
 
     *plan = (struct plan){0};
-    enum file_status config = read_settings(settings, SETTINGS_CONFIG, SETUP_CONFIG_FOLDER, SETUP_CONFIG, error);
+    enum file_status config = plan_read_config(settings, error);
     if (config == FILE_FAILED)
         return false;
     bool repeats = memo && config == FILE_MISSING && !settings_choose_anything(arguments);

@@ -3,7 +3,6 @@
 #include "base/tree.h"
 #include "setup/verify.h"
 
-#include <fnmatch.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,12 +17,12 @@ static const char *const engine_socket_names[] = {"docker.sock", "docker.proxy.s
                                                   "containerd.sock"};
 
 static const struct {
-    const char *variable, *pattern, *leads_to;
+    const char *variable, *prefix, *leads_to;
 } editor_sockets[] = {
-    {"SSH_AUTH_SOCK", "vscode-ssh-auth-*.sock", "the host's ssh-agent"},
-    {"VSCODE_GIT_IPC_HANDLE", "vscode-git-*.sock", "the host's git credentials"},
-    {"REMOTE_CONTAINERS_IPC", "vscode-remote-containers-ipc-*.sock", "the host's git and Docker credentials"},
-    {"VSCODE_IPC_HOOK_CLI", "vscode-ipc-*.sock", "the host's editor and browser"},
+    {"SSH_AUTH_SOCK", "vscode-ssh-auth-", "the host's ssh-agent"},
+    {"VSCODE_GIT_IPC_HANDLE", "vscode-git-", "the host's git credentials"},
+    {"REMOTE_CONTAINERS_IPC", "vscode-remote-containers-ipc-", "the host's git and Docker credentials"},
+    {"VSCODE_IPC_HOOK_CLI", "vscode-ipc-", "the host's editor and browser"},
 };
 
 void list_folder(const char *folder, struct string_list *paths)
@@ -101,7 +100,7 @@ static void probe_editor_sockets(struct findings *findings)
 
         /* Unsetting the variable leaves the socket. */
         for (size_t j = 0; !is_socket(path) && j < temporary.count; j++)
-            if (fnmatch(editor_sockets[i].pattern, strrchr(temporary.items[j], '/') + 1, 0) == 0)
+            if (strstr(temporary.items[j], editor_sockets[i].prefix))
                 path = temporary.items[j];
         if (is_socket(path))
             finding(findings, "editor-socket", FINDING_WARN,

@@ -19,13 +19,13 @@
 static const char *const trusted_paths[] = {
     SETUP_CONFIG,
     SETUP_HOST_NOTE,
-    "/usr/lib/snigate/" SETUP_PROGRAM,
+    "/usr/bin/" SETUP_PROGRAM,
     "/usr/lib/snigate/start",
     "/etc/hosts",
     "/etc/resolv.conf",
     "/etc/passwd",
     "/etc/sudoers",
-    "/etc/sudoers.d/snigate",
+    "/etc/sudoers.d/zz-snigate",
     "/usr/bin/sudo",
 };
 
@@ -85,7 +85,7 @@ static bool is_helper_command(struct reader command)
            !reader_contains(program, '*');
 }
 
-/* In the long listing, each command stands on a line of its own, after a tab. */
+/* In the long listing, each command stands on a line of its own, after a tab. A later "!ALL" takes all back. */
 static bool sudo_gives_root(struct error *way)
 {
     struct buffer listing = {0};
@@ -93,13 +93,14 @@ static bool sudo_gives_root(struct error *way)
                   line;
     bool gives = false;
 
-    while (!gives && reader_field(&text, '\n', &line)) {
-        gives = reader_accept(&line, "\t") && reader_peek(&line) != '!' && !is_helper_command(line);
-        if (gives)
-            error_set(way, "sudo lets this user run %.*s", READER_PRINTF(line));
+    while (reader_field(&text, '\n', &line)) {
+        if (!reader_accept(&line, "\t") || is_helper_command(line))
+            continue;
+        if (reader_equals(line, "!ALL"))
+            gives = false;
+        else if (reader_peek(&line) != '!')
+            gives = !error_set(way, "sudo lets this user run %.*s", READER_PRINTF(line));
     }
-    if (!gives && (strstr(buffer_text(&listing), " setenv") || strstr(buffer_text(&listing), "!env_reset")))
-        gives = !error_set(way, "sudo lets this user set the helper's environment");
     buffer_free(&listing);
     return gives;
 }

@@ -62,7 +62,7 @@ static bool set_project(struct settings *settings, struct reader value, struct e
 {
     struct reader rest = value;
 
-    if (reader_while(&rest, is_visible).length != value.length)
+    if (reader_while(&rest, is_visible).length != value.length || reader_contains(value, '#'))
         return error_set(error, "\"%.*s\" is not a project's id", READER_PRINTF(value));
     snprintf(settings->project, sizeof settings->project, "%.*s", READER_PRINTF(value));
     return fits(value, error);
