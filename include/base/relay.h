@@ -60,6 +60,8 @@ void relay_send(struct relay *relay, enum relay_end from, struct reader bytes);
 /* Lets `count` bytes from this end pass unseen, and shows the handler those that follow. */
 void relay_inspect_after(struct relay *relay, enum relay_end from, uint64_t count);
 void relay_pause(struct relay *relay, enum relay_end from, bool paused);
+/* Acts as if this end had stopped sending. */
+void relay_end_input(struct relay *relay, enum relay_end from);
 /* Whether bytes from this end still wait for the other to take them. */
 bool relay_has_backlog(const struct relay *relay, enum relay_end from);
 /* Finds a failed socket that the relay is not reading from, and so would not notice. */

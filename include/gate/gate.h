@@ -40,6 +40,10 @@ struct gate_options {
     bool (*ready)(void *context, const struct endpoint *listen, const struct endpoint *proxy_listen,
                   struct error *error);
     void *ready_context;
+
+    /* Optional. Called for each refusal, under confinement. The address may be NULL. */
+    void (*refused)(void *context, enum reason reason, const struct target *target, const struct address *address);
+    void *refused_context;
 };
 
 /* Runs until it is stopped. It confines the calling process, which can do little afterwards but exit. */

@@ -311,6 +311,12 @@ void relay_pause(struct relay *relay, enum relay_end from, bool paused)
     settle(relay);
 }
 
+void relay_end_input(struct relay *relay, enum relay_end from)
+{
+    relay->halves[from].ended = true;
+    settle(relay);
+}
+
 bool relay_has_backlog(const struct relay *relay, enum relay_end from)
 {
     return relay->halves[from].backlog != NULL;

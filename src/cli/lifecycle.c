@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-#pragma weak gate_run
-
 int each_project(bool all, int (*act)(struct project *project, void *context), void *context)
 {
     struct project here, *projects;

@@ -27,14 +27,10 @@
 #define FIRST_PORT 20000
 #define PORT_COUNT 10000
 
-/* FNV-1a. A collision can be forged, so a record also holds its root, and is checked against it. */
+/* A collision can be forged, so a record also holds its root, and is checked against it. */
 static uint64_t hash_of(const char *text)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-
-    for (; *text; text++)
-        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
-    return hash;
+    return hash_bytes(reader_of_text(text));
 }
 
 static struct project_path joined(const char *folder, const char *name)
