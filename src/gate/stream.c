@@ -167,7 +167,7 @@ static bool has_idled(struct stream *stream, uint32_t limit_ms)
 
     stream->idle_ticks = bytes == stream->bytes_at_tick ? stream->idle_ticks + 1 : 0;
     stream->bytes_at_tick = bytes;
-    return limit_ms > 0 && (uint64_t)stream->idle_ticks * 1000 >= limit_ms + (bytes == 0 ? 1000U : 0);
+    return limit_ms > 0 && (uint64_t)stream->idle_ticks * 1000 >= limit_ms;
 }
 
 void streams_tick(struct gate *gate, uint64_t tick)

@@ -2,6 +2,7 @@
 #include "state/project.h"
 
 #include "base/address.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "state/record.h"
 
