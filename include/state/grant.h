@@ -22,7 +22,7 @@ struct grant_outcome {
     char path[PATH_MAX];          /* the layer's file */
     struct string_list added;     /* each as "KEY: ITEM" */
     struct string_list unneeded;  /* what was there already */
-    struct string_list obstacles; /* sentences on why something allowed is still refused */
+    struct string_list obstacles; /* sentences on why a rule does not have its effect */
     struct string_list remarks;   /* likewise, where one more `snigate allow` would mend it */
     bool waits;                   /* another change to the file still waits for approval */
     bool applied;                 /* a gate is running, and now has the rules */

@@ -13,7 +13,7 @@ struct answer {
     struct target target;
     struct verdict verdict;
     struct string_list waiting; /* empty unless the policy in force gives another verdict */
-    const char *in_force;       /* that verdict, or NULL */
+    const char *in_force;       /* that verdict; "none" if no policy is in force; or NULL */
 };
 
 static const char *verdict_word(const struct verdict *verdict)
@@ -37,20 +37,30 @@ static bool parse_target(struct target *target, const char *text, struct error *
     return true;
 }
 
-static void compare_with_approved(struct answer *answer, const struct project *project,
-                                  const struct policy_flags *flags)
+/* Gives the policy as written, to which the answer's rule belongs. Unless a change waits, that is the approved one. */
+static struct policy *find_answer(struct answer *answer, const struct project *project,
+                                  const struct policy_flags *flags, struct string_list *notices, struct error *error)
 {
-    struct string_list notices = {0};
-    struct error ignored;
-    struct policy *approved = approval_load(project, flags, true, &answer->waiting, &notices, &ignored);
-    struct verdict verdict = approved ? policy_foresee(approved, &answer->target) : (struct verdict){0};
+    struct policy *policy = approval_load(project, flags, false, &answer->waiting, notices, error);
+    const char *in_force = "none";
 
-    if (answer->waiting.count > 0 && (!approved || strcmp(verdict_word(&verdict), verdict_word(&answer->verdict)) != 0))
-        answer->in_force = approved ? verdict_word(&verdict) : "none";
+    if (policy) {
+        answer->verdict = policy_foresee(policy, &answer->target);
+        in_force = verdict_word(&answer->verdict);
+    }
+    if (policy && answer->waiting.count == 0)
+        return policy;
+    policy_free(policy);
+    string_list_free(notices);
+
+    policy = approval_load_as_written(project, flags, notices, error);
+    if (policy)
+        answer->verdict = policy_foresee(policy, &answer->target);
+    if (policy && answer->waiting.count > 0 && strcmp(in_force, verdict_word(&answer->verdict)) != 0)
+        answer->in_force = in_force;
     else
         string_list_free(&answer->waiting);
-    policy_free(approved);
-    string_list_free(&notices);
+    return policy;
 }
 
 static void add_json_field(struct buffer *out, const char *name, const char *value)
@@ -138,13 +148,10 @@ static int check_host(const struct project *project, const struct policy_flags *
     if (!parse_target(&answer.target, host, &error))
         return cli_fail(EXIT_USAGE, &error);
 
-    struct policy *policy = approval_load_as_written(project, flags, &notices, &error);
+    struct policy *policy = find_answer(&answer, project, flags, &notices, &error);
     cli_print_notices(&notices);
     if (!policy)
         return cli_fail(EXIT_USAGE, &error);
-    answer.verdict = policy_foresee(policy, &answer.target);
-    if (project->root[0])
-        compare_with_approved(&answer, project, flags);
     if (json)
         render_json(&out, &answer);
     else

@@ -194,7 +194,8 @@ bool builder_add_rule(struct builder *builder, const struct place *place, enum e
 
 void builder_add_any_name(struct builder *builder, const struct place *place, enum effect effect)
 {
-    builder_add_to_group(builder, group_for(builder, place, effect), &(struct rule){RULE_ANY_NAME}, place->line);
+    builder_add_to_group(builder, group_for(builder, place, effect), &(struct rule){.kind = RULE_ANY_NAME},
+                         place->line);
 }
 
 bool builder_add_regex(struct builder *builder, const struct place *place, enum effect effect, struct reader pattern,

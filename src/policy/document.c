@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 void document_open(struct document *document, struct reader text, const struct place *place, struct error *error)
 {
     *document = (struct document){.text = text, .place = *place, .error = error};
@@ -18,8 +20,28 @@ void document_close(struct document *document)
     yaml_parser_delete(&document->parser);
 }
 
+/* A line with its indentation, and without its comment. */
+static struct reader line_at(struct reader text, uint32_t number)
+{
+    struct reader start = text, uncommented;
+    struct host_line line = {0};
+
+    while (line.number < number) {
+        start = text;
+        if (!hostfile_next_line(&text, &line))
+            break;
+    }
+    start = reader_consumed(start, text);
+    return reader_until(&start, '#', &uncommented) ? uncommented : start;
+}
+
 bool document_fail(struct document *document)
 {
+    struct reader line = line_at(document->text, document->place.line);
+
+    /* Text copied from a web page has these, and nothing on the screen shows them. */
+    if (memmem(line.data, line.length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        error_fix(document->error, "the line holds a no-break space: type plain spaces in its place");
     return error_at(document->error, &document->place);
 }
 
@@ -35,21 +57,6 @@ static bool bad_encoding(struct document *document)
     error_set(document->error, "this is not UTF-8 text: %s", document->parser.problem);
     error_fix(document->error, "save the file as UTF-8");
     return document_fail(document);
-}
-
-/* The line's text without its comment. */
-static struct reader line_at(struct reader text, uint32_t number, struct reader *whole)
-{
-    struct host_line line = {0};
-
-    while (line.number < number) {
-        struct reader start = text;
-
-        if (!hostfile_next_line(&text, &line))
-            return *whole = text;
-        *whole = reader_consumed(start, text);
-    }
-    return line.rule;
 }
 
 static bool is_within_rule(uint8_t byte)
@@ -78,17 +85,17 @@ static bool bad_syntax(struct document *document)
     bool unclosed =
         strstr(context, "flow sequence") || strstr(context, "quoted scalar") || strstr(context, "simple key");
     struct error *error = document->error;
-    struct reader whole, wildcard;
+    struct reader wildcard;
 
     document->place.line = (uint32_t)(unclosed ? parser->context_mark.line : parser->problem_mark.line) + 1;
 
-    struct reader line = line_at(document->text, document->place.line, &whole);
+    struct reader line = line_at(document->text, document->place.line);
     error_set(error, "this is not valid YAML: %s%s%s", parser->problem ? parser->problem : "out of memory",
               *context ? " " : "", context);
     if (strstr(context, "alias") && find_bare_wildcard(line, &wildcard)) {
         error_set(error, "*%.*s needs quotes, since * starts an alias in YAML", READER_PRINTF(wildcard));
         error_fix(error, "write: \"*%.*s\"", READER_PRINTF(wildcard));
-    } else if (reader_contains(whole, '\t')) {
+    } else if (reader_contains(line, '\t')) {
         error_fix(error, "the line holds a tab: indent with spaces");
     } else if (unclosed) {
         error_fix(error, "look for a missing quote, comma, bracket, colon or dash");

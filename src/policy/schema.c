@@ -127,7 +127,7 @@ const struct key schema_keys[] = {
     {"no_proxy", SHAPE_WORDS, SCOPE_HOST, .read = read_rule, RULES(LIST_NO_PROXY)},
     {"log", SHAPE_VALUE, SCOPE_HOST, .read = setting_read_log},
     {"ceiling", SHAPE_WORDS, SCOPE_SYSTEM, .read = read_rule, RULES(LIST_CEILING)},
-    {NULL},
+    {0},
 };
 
 _Static_assert(COUNT_OF(schema_keys) <= SCHEMA_KEYS_MAX, "raise SCHEMA_KEYS_MAX");

@@ -229,6 +229,16 @@ static void review_rule(struct grant_outcome *outcome, const struct policy *poli
     buffer_free(&line);
 }
 
+static void review_deny(struct grant_outcome *outcome, const struct policy *policy, struct reader text)
+{
+    struct error ignored;
+    struct rule rule;
+
+    if (!policy_settings(policy)->enforce && rule_parse(&rule, text, &ignored) && rule.kind != RULE_RANGE)
+        add_line(&outcome->obstacles,
+                 must_format("%.*s still gets through, since the policy says `enforce: false`", READER_PRINTF(text)));
+}
+
 static bool review(const struct plan *plan, struct error *error)
 {
     struct policy *policy = load(plan, error);
@@ -240,6 +250,8 @@ static bool review(const struct plan *plan, struct error *error)
 
         if (plan->entries[i].kind == GRANT_ALLOW)
             review_rule(plan->outcome, policy, item);
+        if (plan->entries[i].kind == GRANT_DENY)
+            review_deny(plan->outcome, policy, item);
         for (struct preset_host host = {0}; preset_next_host(&rest, &host);)
             review_rule(plan->outcome, policy, host.rule);
     }

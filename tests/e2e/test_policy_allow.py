@@ -114,6 +114,12 @@ def test_the_advice_of_a_refusal_lifts_it(snigate, approved, in_force, policy):
     assert in_force("bystander.example") == bystander
 
 
+def test_deny_says_when_nothing_is_enforced(snigate, approved):
+    approved("proxy:\n  enforce: false\n")
+    assert "still gets through" in snigate("deny", "a.example", status=1).stderr
+    snigate("deny", "93.184.216.0/24", status=0)
+
+
 def test_allow_never_adds_to_a_blocklist(workspace, snigate, approved, in_force):
     workspace.write(workspace.config / "config.yaml", "proxy:\n  mode: blocklist\n  domains: [bad.example]\n")
     approved("proxy:\n  domains: [a.example]\n")

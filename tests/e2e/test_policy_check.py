@@ -109,6 +109,7 @@ MISTAKES = [
     ("  deny: [010.1.0.1]", 2, "not a host name", "a rule looks like"),
     ("\tdeny: []", 2, "not valid YAML", "indent with spaces"),
     ("  deny: [a.example,\n    b.example", 2, "not valid YAML", "missing"),
+    ("  deny: []\n\u00a0\u00a0ask: []", 3, "no section", "no-break space"),
     ("  mode: whitelist", 2, "no mode", "mode: allowlist"),
     ("  enforce: maybe", 2, "neither true nor false", "enforce: true"),
     ("  enforce:", 2, "takes one value", "remove the key"),
