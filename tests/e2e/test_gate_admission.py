@@ -44,7 +44,7 @@ def test_container_bridges_are_served_those_made_later_too(workspace, serve, clo
     gate.wait_log(verdict="allow", via="connect", client=container.address)
 
 
-@pytest.mark.parametrize("name", ["br0", "br-lan", "br-0123456789", "br-0123456789abc", "br-0123456789ag", "xdocker0"])
+@pytest.mark.parametrize("name", ["br0", "br-lan", "br-0123456789", "br-0123456789AB", "br-0123456789ag", "xdocker0"])
 def test_other_bridges_are_not(workspace, serve, closing, origin, name):
     container = closing(Container(workspace, closing(Bridge(name))))
     serve(POLICY)
