@@ -29,7 +29,7 @@ LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LINK_$(SYSTEM)) $(LDFLAGS)
 LINK_LIBS = $(LIBS) $(LIBS_$(SYSTEM)) $(LDLIBS)
 
 # The platform seam: a layer's linux/ and darwin/ folders implement the same headers.
-LAYERS := base wire policy net state gate sandbox hook cli
+LAYERS := base wire policy net state gate container sandbox hook cli
 SOURCES := $(foreach layer,$(LAYERS),$(wildcard src/$(layer)/*.c src/$(layer)/$(SYSTEM)/*.c))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))

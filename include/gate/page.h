@@ -9,6 +9,6 @@
 bool page_is_target(const struct target *target);
 /* These append a whole response, after which the connection closes. */
 void page_write_refusal(struct buffer *out, const struct gate *gate, const struct attempt *attempt,
-                        const struct verdict *verdict, const char *detail);
+                        const struct verdict *verdict, const char *detail, bool with_body);
 void page_write_status(struct buffer *out, const struct gate *gate, const struct client *client, struct reader method,
                        struct reader path);

@@ -54,6 +54,7 @@ struct session {
     struct buffer input;
     struct hello_progress hello_progress;
     size_t head_searched;
+    bool is_head;    /* the request is a HEAD, whose response has no body */
     bool replayable; /* the input is a hello that can be sent twice */
     uint64_t ask_id;
 

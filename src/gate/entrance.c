@@ -111,6 +111,7 @@ static enum progress read_request(struct session *session)
     if (status != WIRE_OK)
         return not_read(session, status);
     session->head_searched = 0;
+    session->is_head = reader_equals(request.method, "HEAD");
     if (request.form == HTTP_FORM_CONNECT) {
         if (session->terms.tunnelled)
             return refuse(session, REASON_WRONG_PROTOCOL);

@@ -176,9 +176,12 @@ static bool fail(struct stream *stream, enum reason reason)
         stream_close(stream, true);
         return false;
     }
+    bool is_head = stream->exchange->is_head;
     struct session *session = stream_to_session(stream);
-    if (session)
+    if (session) {
+        session->is_head = is_head;
         session_refuse_for(session, reason);
+    }
     return false;
 }
 

@@ -67,7 +67,7 @@ static void add_waiting(struct buffer *out, const struct gate *gate)
 }
 
 void page_write_refusal(struct buffer *out, const struct gate *gate, const struct attempt *attempt,
-                        const struct verdict *verdict, const char *detail)
+                        const struct verdict *verdict, const char *detail, bool with_body)
 {
     struct buffer body = {0};
 
@@ -82,7 +82,7 @@ void page_write_refusal(struct buffer *out, const struct gate *gate, const struc
     buffer_add_text(&body, ".\n");
     add_advice(&body, "", attempt, verdict->reason);
     add_waiting(&body, gate);
-    write_response(out, status_for(verdict->reason), reason_word(verdict->reason), &body, true);
+    write_response(out, status_for(verdict->reason), reason_word(verdict->reason), &body, with_body);
 }
 
 static void add_rules(struct buffer *out, const struct policy *policy, enum effect effect, const char *heading)

@@ -203,7 +203,7 @@ void session_refuse(struct session *session, const struct verdict *verdict, cons
     else if (session->manner == MANNER_SOCKS)
         socks_write_reply(message, socks_reply_for(session, verdict->reason));
     else if (session->manner != MANNER_RESET)
-        page_write_refusal(message, session->gate, &session->attempt, verdict, detail);
+        page_write_refusal(message, session->gate, &session->attempt, verdict, detail, !session->is_head);
     session_finish(session, buffer_reader(message));
 }
 

@@ -115,6 +115,22 @@ static enum wire_status read_joined(struct reader records, size_t length, struct
     return valid ? WIRE_OK : WIRE_MALFORMED;
 }
 
+/* The message's header may already tell that the rest is not worth waiting for. */
+static enum wire_status judge_unfinished(struct reader stream)
+{
+    struct hello_progress start = {0};
+    struct reader header;
+
+    if (stream.length >= HELLO_WIRE_MAX)
+        return WIRE_TOO_LARGE;
+    uint16_t length;
+    if (!reader_skip(&stream, 3) || !reader_u16(&stream, &length) || length <= sizeof start.header ||
+        !reader_take(&stream, sizeof start.header, &header))
+        return WIRE_INCOMPLETE;
+    enum wire_status status = gather(&start, header);
+    return status == WIRE_OK ? WIRE_MALFORMED : status;
+}
+
 enum wire_status hello_read(struct hello_progress *progress, struct reader stream, struct hello *hello)
 {
     struct reader rest = stream, fragment = {0};
@@ -123,7 +139,7 @@ enum wire_status hello_read(struct hello_progress *progress, struct reader strea
     while (status == WIRE_INCOMPLETE) {
         status = read_record(&rest, &fragment);
         if (status != WIRE_OK)
-            return status == WIRE_INCOMPLETE && stream.length >= HELLO_WIRE_MAX ? WIRE_TOO_LARGE : status;
+            return status == WIRE_INCOMPLETE ? judge_unfinished(stream) : status;
         progress->walked = stream.length - rest.length;
         status = progress->walked > HELLO_WIRE_MAX ? WIRE_TOO_LARGE : gather(progress, fragment);
     }

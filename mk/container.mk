@@ -1,1 +1,0 @@
-OBJECTS += $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard src/container/*.c))

@@ -1,0 +1,8 @@
+#include "../unit/wire_checks.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    check_request(reader_of(data, size));
+    check_response(reader_of(data, size));
+    return 0;
+}

@@ -1,0 +1,7 @@
+#include "../unit/wire_checks.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    check_socks(reader_of(data, size));
+    return 0;
+}
