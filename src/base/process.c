@@ -86,3 +86,32 @@ int process_run(const struct string_list *words, struct process_streams streams,
             fclose(files[fd]);
     return status;
 }
+
+void process_search_path(struct string_list *folders)
+{
+    const char *variable = getenv("PATH");
+    struct reader rest = reader_of_text(variable ? variable : ""), field;
+
+    while (reader_field(&rest, ':', &field)) {
+        char *folder = must_copy(field);
+
+        string_list_add(folders, folder[0] ? folder : ".");
+        free(folder);
+    }
+}
+
+bool process_is_installed(const char *program)
+{
+    struct string_list folders = {0};
+    bool found = false;
+
+    process_search_path(&folders);
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        char *path = must_format("%s/%s", folders.items[i], program);
+
+        found = access(path, X_OK) == 0;
+        free(path);
+    }
+    string_list_free(&folders);
+    return found;
+}

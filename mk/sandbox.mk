@@ -1,0 +1,1 @@
+LIBS_linux += -lmnl

@@ -1,0 +1,197 @@
+#include "cli/lifecycle.h"
+
+#include "sandbox/sandbox.h"
+#include "state/approval.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct run {
+    struct policy_flags flags;
+    struct string_list ports;
+    bool yes, ssh_agent;
+
+    struct project project;
+    struct policy_sources approved;
+    struct clash *rules[2]; /* the policy's, and those of --sandbox */
+    size_t rule_count;
+    struct string_list notices;
+    char agent_socket[PATH_MAX];
+    struct sandbox sandbox;
+};
+
+static bool read_ports(struct run *run, struct error *error)
+{
+    if (run->ports.count > SANDBOX_PUBLISHED_MAX)
+        return error_set(error, "at most %d ports can be published", SANDBOX_PUBLISHED_MAX);
+    for (size_t i = 0; i < run->ports.count; i++) {
+        struct published_port *port = &run->sandbox.published[run->sandbox.published_count++];
+        struct reader inside = reader_of_text(run->ports.items[i]), outside;
+
+        if (!reader_until(&inside, ':', &outside))
+            outside = inside;
+        if (!port_parse(&port->outside, outside) || !port_parse(&port->inside, inside)) {
+            error_set(error, "--publish %s is not a port from 1 to 65535", run->ports.items[i]);
+            return error_fix(error, "write: --publish PORT, or --publish HOST_PORT:PORT");
+        }
+    }
+    return true;
+}
+
+static bool find_ssh_agent(struct run *run, struct error *error)
+{
+    const char *variable = getenv("SSH_AUTH_SOCK");
+    struct stat status;
+
+    if (!variable || !realpath(variable, run->agent_socket) || stat(variable, &status) != 0 ||
+        !S_ISSOCK(status.st_mode)) {
+        error_set(error, "--ssh-agent was given, but SSH_AUTH_SOCK names no socket");
+        return error_fix(error, "start an agent first: eval \"$(ssh-agent)\"");
+    }
+    run->sandbox.ssh_agent = run->agent_socket;
+    access_add(&run->sandbox.plan, run->agent_socket,
+               (struct place){.basic = CLASH_READ, .shown = true, .connects = true});
+    return true;
+}
+
+/* Whatever the policy is read from, the command may not change. */
+static enum file_status read_and_protect(void *context, const char *path, struct buffer *out, bool *in_project,
+                                         struct error *error)
+{
+    struct run *run = context;
+    enum file_status status = run->approved.read(run->approved.context, path, out, in_project, error);
+
+    if (status == FILE_OK)
+        access_add(
+            &run->sandbox.plan, path,
+            (struct place){.basic = CLASH_READ, .withheld = CLASH_CHANGE, .shown = true, .absence = ABSENT_HOLD});
+    return status;
+}
+
+static bool load_rules(struct run *run, struct policy_sources sources, const char *sandbox, struct error *error)
+{
+    struct policy_flags flags = run->flags;
+    struct string_list repeated = {0};
+
+    flags.sandbox = sandbox;
+    sources.flags = &flags;
+    run->rules[run->rule_count] = clash_load(&sources, &repeated, error);
+    string_list_free(&repeated);
+    return run->rules[run->rule_count] && ++run->rule_count;
+}
+
+static bool approve(struct run *run, struct error *error)
+{
+    struct string_list waiting = {0};
+    bool approved =
+        project_find(&run->project, NULL, error) && offer_nested_project(&run->project, &run->flags, run->yes, error) &&
+        project_prepare(&run->project, error) && approval_offer(&run->project, &run->flags, run->yes, error) &&
+        survey_policy(&run->project, &(struct launch){.flags = run->flags}, true, &waiting, error);
+
+    if (approved)
+        report_waiting(&run->project, &waiting);
+    string_list_free(&waiting);
+    return approved;
+}
+
+static bool read_policy(struct run *run, struct error *error)
+{
+    if (!approval_sources_open(&run->approved, &run->project, error))
+        return false;
+
+    struct policy_sources sources = run->approved;
+    struct string_list repeated = {0};
+    sources.flags = &run->flags;
+    sources.read = read_and_protect;
+    sources.context = run;
+    struct policy *policy = policy_load(&sources, &repeated, error);
+    bool read = policy && load_rules(run, sources, NULL, error) &&
+                (!run->flags.sandbox || load_rules(run, sources, run->flags.sandbox, error));
+
+    if (policy)
+        policy_free(policy);
+    string_list_free(&repeated);
+    approval_sources_close(&run->approved);
+    return read;
+}
+
+static bool prepare(struct run *run, struct error *error)
+{
+    struct sandbox *sandbox = &run->sandbox;
+
+    if (getenv(SANDBOX_VARIABLE)) {
+        error_set(error, "this is already inside `snigate run`, and a sandbox cannot be made inside another");
+        return error_fix(error, "run the command as it is; for a :sandbox rule, start the agent without `snigate run`");
+    }
+    if (!read_ports(run, error) || (run->ssh_agent && !find_ssh_agent(run, error)) || !approve(run, error) ||
+        !read_policy(run, error))
+        return false;
+    access_make_tool_folders(sandbox->command[0]);
+    access_add_defaults(&sandbox->plan, &run->project);
+    sandbox_add_places(sandbox);
+    if (!run->project.root[0] && isatty(STDERR_FILENO))
+        string_list_add(&run->notices,
+                        "this folder is in no project, so it is read-only unless an fs rule says otherwise");
+    return access_settle(&sandbox->plan, run->rules, run->rule_count, &run->notices, error);
+}
+
+/* A shell tells a fatal signal from an exit status: only the first ends its loop on Ctrl-C. */
+static int end_like(int wait_status)
+{
+    sigset_t fatal;
+
+    if (WIFEXITED(wait_status))
+        return WEXITSTATUS(wait_status);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(WTERMSIG(wait_status), SIG_DFL);
+    sigemptyset(&fatal);
+    sigaddset(&fatal, WTERMSIG(wait_status));
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    raise(WTERMSIG(wait_status));
+    return 128 + WTERMSIG(wait_status);
+}
+
+static int run_command(int argc, char **argv)
+{
+    struct run run = {.sandbox = {.project = &run.project, .flags = &run.flags}};
+    const struct cli_option options[] = {
+        POLICY_OPTIONS(run.flags),
+        {"yes", .flag = &run.yes},
+        {"publish", .values = &run.ports},
+        {"ssh-agent", .flag = &run.ssh_agent},
+        {"sandbox", .value = &run.flags.sandbox},
+        {0},
+    };
+    struct error error;
+    int wait_status = 0;
+
+    run.sandbox.command = cli_parse_leading(&command_run, argc, argv, options, 1).words;
+    bool prepared = prepare(&run, &error);
+    cli_print_notices(&run.notices);
+    bool ran = prepared && sandbox_run(&run.sandbox, &wait_status, &error);
+
+    access_free(&run.sandbox.plan);
+    for (size_t i = 0; i < run.rule_count; i++)
+        clash_free(run.rules[i]);
+    string_list_free(&run.ports);
+    cli_free_policy_flags(&run.flags);
+    return ran ? end_like(wait_status) : cli_fail(prepared ? EXIT_REFUSED : EXIT_USAGE, &error);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .usage = "[OPTION...] -- COMMAND [ARGUMENT...]",
+    .summary = "run one command behind the gate and the file rules, with no container",
+    .options = POLICY_OPTIONS_HELP YES_HELP
+    "  --publish PORT       let the host reach this port inside; or HOST_PORT:PORT; may be repeated\n"
+    "  --ssh-agent          let the command use your ssh-agent\n"
+    "  --sandbox NAME       narrow the rules to those of a Clash :sandbox\n",
+    .examples = "  snigate run -- npm install\n"
+                "  snigate run --allow example.com -- curl https://example.com/\n"
+                "  snigate run --publish 1455 -- codex login\n"
+                "  snigate run --ssh-agent --allow github.com:22 -- git push\n",
+    .run = run_command,
+};

@@ -1,0 +1,173 @@
+/* git runs what its hooks and configuration name, outside any sandbox. The layout is in gitrepository-layout(5). */
+#include "sandbox/access.h"
+
+#include "base/path.h"
+#include "base/tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define GIT_FILE_MAX MIB
+#define NESTING_MAX 8
+
+static const struct place kept = {.withheld = CLASH_CHANGE};
+static const struct place held = {.withheld = CLASH_CHANGE, .absence = ABSENT_HOLD};
+static const struct place seeded = {.withheld = CLASH_CHANGE, .absence = ABSENT_SEED, .seed = ""};
+
+static struct buffer contents(const char *folder, const char *name)
+{
+    char *path = must_format("%s/%s", folder, name);
+    struct buffer text = {0};
+    struct error ignored;
+
+    if (file_read(path, GIT_FILE_MAX, &text, &ignored) != FILE_OK)
+        buffer_clear(&text);
+    free(path);
+    return text;
+}
+
+/* Where a one-line file such as `.git` points, or NULL. */
+static char *pointer_in(const char *folder, const char *name, const char *prefix)
+{
+    struct buffer text = contents(folder, name);
+    struct reader line = reader_trimmed(buffer_reader(&text));
+    char *written = !reader_done(&line) && reader_accept(&line, prefix) ? must_copy(line) : NULL;
+    char *path = written ? path_resolve(folder, written, NULL) : NULL;
+
+    free(written);
+    buffer_free(&text);
+    return path;
+}
+
+static void add_named(struct access_plan *plan, const struct buffer *config, const char *section, const char *key,
+                      const char *base, struct place place)
+{
+    struct string_list paths = {0};
+    const char *home = getenv("HOME");
+
+    git_config_values(buffer_reader(config), section, key, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        if (home && strncmp(paths.items[i], "~/", 2) == 0)
+            access_add_below(plan, home, paths.items[i] + 2, place);
+        else
+            access_add_below(plan, base, paths.items[i], place);
+    string_list_free(&paths);
+}
+
+/* The working tree that a submodule's configuration names, or NULL. */
+static char *named_work_tree(const char *repository, const struct buffer *config)
+{
+    struct string_list paths = {0};
+
+    git_config_values(buffer_reader(config), "core", "worktree", &paths);
+    char *path = paths.count ? path_resolve(repository, paths.items[paths.count - 1], NULL) : NULL;
+    string_list_free(&paths);
+    return path;
+}
+
+static void guard_worktrees(struct access_plan *plan, const char *repository, const struct buffer *config)
+{
+    struct string_list names = {0}, extension = {0};
+
+    git_config_values(buffer_reader(config), "extensions", "worktreeConfig", &extension);
+    access_add_below(plan, repository, "config.worktree", extension.count ? seeded : kept);
+    tree_list(repository, "worktrees", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *folder = must_format("%s/worktrees/%s", repository, names.items[i]);
+
+        access_add_below(plan, folder, "commondir", kept);
+        access_add_below(plan, folder, "config.worktree", extension.count ? seeded : kept);
+        free(folder);
+    }
+    string_list_free(&names);
+    string_list_free(&extension);
+}
+
+static void guard_repository(struct access_plan *plan, const char *repository, const char *root)
+{
+    struct buffer config = contents(repository, "config");
+    char *named = named_work_tree(repository, &config);
+
+    access_add_below(plan, repository, "hooks", held);
+    access_add_below(plan, repository, "config", seeded);
+    /* This would send git to another folder's hooks and configuration, and git dies on a stand-in for it. */
+    access_add_below(plan, repository, "commondir", (struct place){.withheld = CLASH_CHANGE, .absence = ABSENT_FORBID});
+    add_named(plan, &config, "core", "hooksPath", named ? named : root, held);
+    add_named(plan, &config, "include", "path", repository, seeded);
+    add_named(plan, &config, "includeIf", "path", repository, seeded);
+    if (named)
+        access_add_below(plan, named, ".git", kept);
+    guard_worktrees(plan, repository, &config);
+    free(named);
+    buffer_free(&config);
+}
+
+/* A submodule's name may hold slashes. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded */
+static void guard_submodules(struct access_plan *plan, const char *folder, const char *name, const char *root,
+                             int depth)
+{
+    char *path = must_format("%s/%s", folder, name);
+    struct string_list names = {0};
+
+    if (depth < NESTING_MAX && tree_kind(path, "HEAD") == TREE_FILE) {
+        guard_repository(plan, path, root);
+        guard_submodules(plan, path, "modules", root, depth + 1);
+    } else if (depth < NESTING_MAX) {
+        tree_list(folder, name, &names);
+    }
+    for (size_t i = 0; i < names.count; i++)
+        guard_submodules(plan, path, names.items[i], root, depth + 1);
+    string_list_free(&names);
+    free(path);
+}
+
+static bool take_if_equal(char *path, const char *expected)
+{
+    bool equal = path && strcmp(path, expected) == 0;
+
+    free(path);
+    return equal;
+}
+
+/* A workload could have written the `.git` file, so the folder that it names must point back. */
+static char *repository_behind(const char *root, const char *folder, bool *points_back)
+{
+    char *dot_git = must_format("%s/.git", root), *above = path_resolve(folder, "..", NULL);
+    bool is_worktree = above && strcmp(path_last_name(above), "worktrees") == 0;
+    char *repository = path_resolve(folder, is_worktree ? "../.." : ".", NULL);
+    struct buffer config = contents(folder, "config");
+
+    *points_back = repository && tree_kind(repository, "HEAD") == TREE_FILE &&
+                   (is_worktree ? take_if_equal(pointer_in(folder, "gitdir", ""), dot_git)
+                                : take_if_equal(named_work_tree(folder, &config), root));
+    buffer_free(&config);
+    free(above);
+    free(dot_git);
+    return repository;
+}
+
+void access_add_git(struct access_plan *plan, const char *root)
+{
+    char *dot_git = must_format("%s/.git", root), *named = pointer_in(root, ".git", "gitdir: ");
+    bool points_back = false;
+    char *repository = named ? repository_behind(root, named, &points_back) : NULL;
+    const char *home = getenv("HOME"), *guarded = repository ? repository : dot_git;
+
+    if (named)
+        access_add(plan, dot_git, kept);
+    if (points_back)
+        access_add(plan, repository, (struct place){.usual = ACCESS_ALL, .shown = true});
+    if (access(guarded, F_OK) == 0) {
+        struct buffer user_config = home ? contents(home, ".gitconfig") : (struct buffer){0};
+
+        guard_repository(plan, guarded, root);
+        guard_submodules(plan, guarded, "modules", root, 0);
+        add_named(plan, &user_config, "core", "hooksPath", root, held);
+        buffer_free(&user_config);
+    }
+    free(repository);
+    free(named);
+    free(dot_git);
+}
