@@ -88,7 +88,7 @@ SMALL = [
     Case("snigate deny d{n}.example.org", limit_ms=100),
     Case("snigate log"),
     Case("snigate denied"),
-    Case("snigate suggest"),
+    Case("snigate suggest --log small.log"),
     Case("snigate doctor", statuses=(0, 1)),
     Case("snigate run -- true"),
     Case("snigate hook claude", "one command", given=tool_call("git status")),
@@ -130,6 +130,7 @@ def time_case(project: Project, case: Case, rounds: int, note: str = "") -> Figu
 
 def time_cases(lab: Lab, cases: list[Case], rule_count: int, rounds: int, note: str = "") -> Iterator[Figure]:
     project = Project(lab)
+    write_log(project.root / "small.log", 100, 10)
     write_rules(project.root / "hosts.txt", rule_count)
     project.write(".snigate.yaml", policy_text({"domains": [NEAR], "presets": ["github"], "files": ["hosts.txt"]}))
     project.write(".clash/policy.sexpr", CLASH)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -16,11 +17,12 @@ from string import Template
 from harness import wait_until
 
 from .figures import DIRECT, GATE, Failure
-from .lab import FAR, NEAR, OTHER_PORT, RESOLVER, Lab, Word
+from .lab import FAR, NEAR, RESOLVER, Lab, Word
 
 PEERS = Path(__file__).parent / "peers"
+MAPPING = re.compile(r"^\w+-\w+ \S+ \S+ \S+ (\d+) *(.*)\nSize: +(\d+) kB\n(?:.*\n)*?Pss: +(\d+)", re.MULTILINE)
 BY_SNI, BY_CONNECT = ("nginx", "HAProxy", "sniproxy"), ("Squid", "clearance")
-POLICY: dict[str, object] = {"domains": [NEAR, FAR, f"{NEAR}:{OTHER_PORT}"]}
+POLICY: dict[str, object] = {"domains": [NEAR, FAR]}
 
 # The command, in which $config is the file of the same name in peers/, filled in.
 COMMANDS = {
@@ -60,9 +62,15 @@ class Contender:
         return lambda: sum(int(path.read_text().split()[0]) for path in files) / 1e9
 
     def memory(self) -> int:
-        """Bytes of PSS, summed over its processes."""
-        lines = [line for process in self.processes() for line in (process / "smaps_rollup").read_text().splitlines()]
-        return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
+        """Bytes of PSS, summed over its processes. A mapped memfd counts whole, where PSS sees only touched pages."""
+        total, memfds = 0, {}
+        for process in self.processes():
+            for inode, name, size, pss in MAPPING.findall((process / "smaps").read_text()):
+                if name.startswith("/memfd:"):
+                    memfds[inode] = int(size)
+                else:
+                    total += int(pss)
+        return 1024 * (total + sum(memfds.values()))
 
 
 def is_installed(name: str) -> bool:

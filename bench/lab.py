@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from harness import Authority, Bridge, Container, Internet, Workspace, seal
 from harness.delay import DelayLine
-from harness.network import sysctl
+from harness.network import ip, sysctl
 from harness.origins import sink
 from harness.workspace import as_user
 
@@ -103,7 +103,7 @@ class Lab(contextlib.ExitStack):
         """A project, home and working folder in one, which that user owns."""
         folder: Path = self.workspace.root / f"run{number}"
         (folder / "project/.git").mkdir(parents=True)
-        for path in (folder, folder / "project") if seal.has_other_users() else ():
+        for path in (folder, *folder.rglob("*")) if seal.has_other_users() else ():
             os.chown(path, seal.USER_ID + number, seal.USER_ID + number)
         return folder
 
@@ -130,6 +130,11 @@ class Lab(contextlib.ExitStack):
         self.workspace.popen("taskset", "-c", self.other_cpus, "dnsmasq", *options, stderr=subprocess.DEVNULL)
         Path("/etc/resolv.conf").write_text(f"nameserver {RESOLVER}\n")
 
-    def start_far_origin(self) -> None:
+    def start_far_origin(self) -> Any:
+        """Returns a client, whose replies take the slow link even with no proxy."""
+        client = self.container()
         self.closing(DelayLine(self.internet, ROUND_TRIP_MS / 1000))
         self.internet.tls(FAR, 443, sink, [FAR_ADDRESS])
+        with self.internet.entered():
+            ip(f"route add {client.address}/32 dev far")
+        return client

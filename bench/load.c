@@ -20,7 +20,7 @@
 
 #define MILLISECOND_NS (NANOSECONDS / 1000)
 #define OPENING_AT_ONCE 64
-#define OPENING_PATIENCE_NS (20 * NANOSECONDS)
+#define PATIENCE_NS (20 * NANOSECONDS)
 
 enum mode {
     CHURN,    /* closes, and starts again */
@@ -170,7 +170,7 @@ static void turn(struct load *load)
 
 static void open_all(struct load *load)
 {
-    int64_t deadline = now_ns() + OPENING_PATIENCE_NS;
+    int64_t deadline = now_ns() + PATIENCE_NS;
 
     while (load->opened < smaller_of(load->stream_count, OPENING_AT_ONCE))
         open_stream(load, &load->streams[load->opened++]);
@@ -192,7 +192,8 @@ static double run_for(struct load *load, uint64_t milliseconds)
         carry_on(load, &load->streams[i]);
     }
     load->running = true;
-    while (now_ns() - start < (int64_t)milliseconds * MILLISECOND_NS)
+    /* With thousands of streams on a busy machine, the first reply can take longer than a short window. */
+    while (now_ns() - start < (load->finished || load->bytes ? (int64_t)milliseconds * MILLISECOND_NS : PATIENCE_NS))
         turn(load);
     return (double)(now_ns() - start) / NANOSECONDS;
 }

@@ -66,10 +66,10 @@ def handshake(lab: Lab) -> Iterator[Figure]:
     """time to a finished TLS handshake with a far host that was used a moment ago"""
     figure = Figure(f"TLS handshake, {ROUND_TRIP_MS} ms away", "ms", True, 1.85, (*BY_SNI, DIRECT), charted=True)
     context, warm_rounds = lab.authority.client(), 3
-    lab.start_far_origin()
+    client = lab.start_far_origin()
     with all_running(lab, EVERYONE) as contenders:
         for turn, contender in enumerate(contenders * (warm_rounds + 2 * lab.effort.rounds + 1)):
-            with noting_failure(contender.name, figure), lab.client.socket() as plain:
+            with noting_failure(contender.name, figure), client.socket() as plain:
                 plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 began = time.perf_counter()
                 plain.connect((contender.address or FAR_ADDRESS, contender.port or 443))
@@ -190,7 +190,7 @@ def rules(lab: Lab) -> Iterator[Figure]:
     peak = Figure("A million rules: peak memory to compile", "MB", True, limit=100)
     held = Figure("A million rules: memory once loaded", "MB", True, limit=100)
     stall = Figure("A million rules: longest exchange across a reload", "ms", True, limit=50)
-    speed = Figure("A million rules: new connections", "a second", False, 0.95, ("three rules",))
+    speed = Figure("A million rules: new connections", "a second", False, 0.95, ("two rules",))
     hosts = write_rules(lab.workspace.root / "million.txt", MILLION)
     policy, project = POLICY | {"files": [str(hosts)]}, Project(lab)
     for _ in range(min(lab.effort.rounds, 3)):
@@ -201,14 +201,15 @@ def rules(lab: Lab) -> Iterator[Figure]:
             stall.add(GATE, across_reload(lab, gate).longest_ms)
     yield from (loading, peak, held, stall)
     with running(lab, GATE, policy) as large, running(lab, GATE) as small:
-        contenders = [large, replace(small, name="three rules")]
+        contenders = [large, replace(small, name="two rules")]
         yield from contest(contenders, lab.effort.rounds, partial(drive, lab, load=tls("churn", MANY)), (speed, rate))
 
 
 def entrances(lab: Lab) -> Iterator[Figure]:
     """the gate by its other ways in and out: a container's redirect, its forwarder, SOCKS5, an upstream proxy"""
     with contextlib.ExitStack() as stack:
-        gate, upstream = (stack.enter_context(running(lab, GATE)) for _ in range(2))
+        gate = stack.enter_context(running(lab, GATE, {"domains": [NEAR, f"{NEAR}:{OTHER_PORT}"]}))
+        upstream = stack.enter_context(running(lab, GATE))
         behind = POLICY | {"upstream_proxy": f"http://127.0.0.1:{upstream.port}"}
         chained = stack.enter_context(running(lab, GATE, behind))
         container = lab.container()

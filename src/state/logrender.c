@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#define TARGET_WIDTH 34
+#define TARGET_WIDTH 30
 #define VIA_WIDTH 7
 
 void logline_show(struct buffer *out, const char *before, struct reader field, const char *after)
@@ -45,24 +45,39 @@ static void add_stream(struct buffer *out, const struct logline *line)
     end_column(out, start, VIA_WIDTH);
 }
 
+/* "TEXT (FILE:LINE)" without the file's folder, which would make most lines wrap. */
+static void add_rule(struct buffer *out, const char *before, struct reader rule)
+{
+    struct reader place = rule, text, folder;
+
+    if (!reader_until(&place, '(', &text) || reader_peek(&place) != '/') {
+        logline_show(out, before, rule, "");
+        return;
+    }
+    logline_show(out, before, text, "(");
+    while (reader_until(&place, '/', &folder))
+        continue;
+    logline_show(out, "", place, "");
+}
+
 static void add_verdict(struct buffer *out, const struct logline *line, const struct palette *palette)
 {
-    const char *before_rule = ": ";
+    const struct reader *fields = line->fields;
     enum reason reason;
+    bool known = reason_parse(&reason, fields[LOG_REASON]);
+    bool rule_says_all = known && reason == REASON_ALLOW_RULE && !reader_done(&fields[LOG_RULE]);
 
     add_stream(out, line);
-    if (!reason_parse(&reason, line->fields[LOG_REASON]))
-        logline_show(out, "", line->fields[LOG_REASON], "");
-    else if (reason == REASON_ALLOW_RULE && !reader_done(&line->fields[LOG_RULE]))
-        before_rule = "";
-    else
-        buffer_add_text(out, reason_phrase(reason));
-    logline_show(out, ": ", line->fields[LOG_DETAIL], "");
-    logline_show(out, " (", line->fields[LOG_COUNT], " times)");
+    if (!rule_says_all)
+        logline_show(out, "", known ? reader_of_text(reason_phrase(reason)) : fields[LOG_REASON], "");
+    if (line->verdict != LOG_VERDICT_ALLOW)
+        logline_show(out, " (", fields[LOG_ADDRESS], ")");
+    logline_show(out, ": ", fields[LOG_DETAIL], "");
+    logline_show(out, ", ", fields[LOG_COUNT], " times");
     buffer_add_text(out, palette->dim);
-    logline_show(out, before_rule, line->fields[LOG_RULE], "");
-    logline_show(out, " at ", line->fields[LOG_ADDRESS], "");
-    logline_show(out, " from ", line->fields[LOG_CLIENT], "");
+    add_rule(out, rule_says_all ? "" : ": ", fields[LOG_RULE]);
+    if (!reader_equals(fields[LOG_CLIENT], "127.0.0.1") && !reader_equals(fields[LOG_CLIENT], "::1"))
+        logline_show(out, "  from ", fields[LOG_CLIENT], "");
 }
 
 static void add_size(struct buffer *out, uint64_t bytes)
@@ -133,7 +148,7 @@ static void add_hook(struct buffer *out, const struct logline *line, const struc
     logline_show(out, "", line->fields[LOG_DECISION], palette->reset);
     logline_show(out, ": ", line->fields[LOG_REASON], "");
     buffer_add_text(out, palette->dim);
-    logline_show(out, ": ", line->fields[LOG_RULE], "");
+    add_rule(out, ": ", line->fields[LOG_RULE]);
 }
 
 static void add_unknown(struct buffer *out, const struct logline *line, UNUSED const struct palette *palette)

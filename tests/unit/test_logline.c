@@ -25,7 +25,7 @@ static void a_refusal_is_shown_aligned_and_escaped(UNUSED void **state)
     struct buffer out = {0};
 
     logline_render(&out, reader_of_text(refusal), &plain);
-    assert_string_equal(buffer_text(&out), "Jan 05 17:36:22 deny       a.example.com:443                  tls     "
+    assert_string_equal(buffer_text(&out), "Jan 05 17:36:22 deny       a.example.com:443              tls     "
                                            "no rule allows it: a\\x1b[2Jb\n");
     buffer_free(&out);
 }
