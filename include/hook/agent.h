@@ -33,7 +33,7 @@ struct agent {
     bool can_ask;
     /* What to print for a call that is not blocked, or NULL. `input` is NULL unless it was rewritten. */
     json_t *(*reply)(enum answer answer, const char *reason, json_t *input);
-    const char *project_variable; /* names the folder it started in, if its "cwd" follows the shell */
+    const char *project_variable; /* names the folder it started in, if it runs hooks elsewhere */
 
     /* Its folder of settings is $home_variable/below_variable, or else ~/home_folder. */
     const char *home_variable, *below_variable, *home_folder;

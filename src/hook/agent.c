@@ -70,14 +70,11 @@ static json_t *reply_to_codex(UNUSED enum answer answer, const char *reason, jso
     return input ? reply_to_claude(ANSWER_ALLOW, reason, input) : NULL;
 }
 
-static json_t *reply_to_gemini(enum answer answer, const char *reason, json_t *input)
+/* Gemini CLI prompts whether or not a hook allows. */
+static json_t *reply_to_gemini(UNUSED enum answer answer, UNUSED const char *reason, json_t *input)
 {
-    json_t *change = input ? json_pack("{s:s, s:O}", "hookEventName", "BeforeTool", "tool_input", input) : NULL;
-
-    if (answer == ANSWER_NONE && !input)
-        return NULL;
-    return json_pack("{s:s*, s:s*, s:o*}", "decision", answer == ANSWER_NONE ? NULL : answer_word(answer),
-                     "systemMessage", answer == ANSWER_ASK ? reason : NULL, "hookSpecificOutput", change);
+    return input ? json_pack("{s:{s:s, s:O}}", "hookSpecificOutput", "hookEventName", "BeforeTool", "tool_input", input)
+                 : NULL;
 }
 
 static json_t *reply_to_opencode(UNUSED enum answer answer, UNUSED const char *reason, json_t *input)
@@ -115,8 +112,7 @@ const struct agent agents[] = {
     {
         .name = "gemini",
         .event = "BeforeTool",
-        .tools = gemini_tools,
-        .can_ask = true,
+        .tools = gemini_tools, /* it knows an ask, but without its interface it waits for the answer for ever */
         .reply = reply_to_gemini,
         .home_variable = "GEMINI_CLI_HOME",
         .below_variable = "/.gemini",

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* NULL unless the value is a string without a NUL. */
 static const char *text_of(const json_t *value)
@@ -124,11 +125,12 @@ bool hook_judge_call(struct judge *judge, const struct agent *agent, const json_
 {
     const char *name = text_of(json_object_get(message, "tool_name"));
     const json_t *input = json_object_get(message, "tool_input"), *place = json_object_get(message, "cwd");
-    const char *cwd = place ? text_of(place) : judge->project->root;
+    char own_folder[PATH_MAX];
+    const char *cwd = place ? text_of(place) : getcwd(own_folder, sizeof own_folder);
 
     if (!name)
         return reject("tool_name", error);
-    if (!cwd || (place && cwd[0] != '/'))
+    if (!cwd || cwd[0] != '/')
         return reject("cwd", error);
     for (const struct tool *tool = agent->tools; tool->name; tool++)
         if (strcmp(tool->name, name) == 0 && !judge_use(judge, tool, cwd, input, error))
