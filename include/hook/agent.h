@@ -9,13 +9,14 @@
 
 enum tool_kind {
     TOOL_SHELL,
+    TOOL_PATCH,
+    TOOL_FETCH, /* each URL in a text */
+    /* The rest take paths. */
     TOOL_READ,
     TOOL_WRITE,
     TOOL_LIST,   /* names in a folder */
     TOOL_SEARCH, /* contents below a folder */
     TOOL_GLOBS,  /* contents of the files that some patterns match */
-    TOOL_PATCH,
-    TOOL_FETCH, /* each URL in a text */
 };
 
 struct tool {
@@ -24,13 +25,14 @@ struct tool {
     const char *field;        /* of its input */
     const char *folder_field; /* where it runs, if it can say */
     bool optional;            /* without the field, it is a tool like any other */
+    bool guesses_path;
 };
 
 struct agent {
     const char *name;
     const char *event;
     const struct tool *tools; /* ends with an empty entry */
-    bool can_ask;
+    bool can_ask, decodes_paths;
     /* What to print for a call that is not blocked, or NULL. `input` is NULL unless it was rewritten. */
     json_t *(*reply)(enum answer answer, const char *reason, json_t *input);
     const char *project_variable; /* names the folder it started in, if it runs hooks elsewhere */

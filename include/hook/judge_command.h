@@ -35,13 +35,15 @@ void judge_script(struct setting setting, const struct clash_word *script, bool 
 void judge_hidden(struct setting setting, const char *program);
 /* A transparent program needs no rule of its own, since only what it runs counts. */
 void judge_program(struct setting setting, struct words words, bool transparent);
+/* No list of wrappers or of their options is complete: `uv run git push` may well push. */
+void judge_embedded(struct setting setting, struct words words);
 void judge_assignment(struct setting setting, const struct clash_word *assignment);
 
 /* Each returns false, having judged nothing, for a program that is not of its kind. */
 MUST_USE bool judge_wrapper(struct setting setting, struct words words);
 MUST_USE bool judge_file_command(struct setting setting, struct words words);
 /* The paths that any other program is given. */
-void judge_mentions(struct setting setting, struct words arguments);
+void judge_mentions(struct setting setting, struct words arguments, bool may_write);
 
 static inline struct words words_after(struct words words, size_t count)
 {
@@ -63,3 +65,5 @@ struct option {
 
 /* `valued` names the options that take a value: their letters, and then each long name after a space. */
 struct option option_read(struct words words, const char *valued);
+/* Whether it is one of the options named, in the same form. NULL names none. */
+bool option_has(const struct option *option, const char *names);

@@ -32,6 +32,8 @@ struct shell_command {
 struct shell_line {
     struct shell_command **commands;
     size_t count;
+    /* Arithmetic and some ${...} run any $(...) that they find in a value. */
+    bool evaluates, quotes_commands;
     const char *problem; /* why the rest could not be read, or NULL */
 };
 

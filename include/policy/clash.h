@@ -86,8 +86,8 @@ void clash_free(struct clash *clash);
 /* Whether any layer has a file. */
 bool clash_is_present(const struct clash *clash);
 bool clash_is_file_name(const char *path);
-/* The file that a layer's rules came from, or NULL. */
-const char *clash_file(const struct clash *clash, enum layer layer);
+/* Fails if a layer's only policy is in Starlark, for callers that cannot show a notice. */
+MUST_USE bool clash_check_readable(const struct clash *clash, struct error *error);
 
 size_t clash_rule_count(const struct clash *clash);
 const struct clash_rule *clash_rule_at(const struct clash *clash, size_t index);

@@ -39,6 +39,7 @@ struct clash {
     const struct clash_rule **rules;
     size_t rule_count;
     struct clash_verdict fallback;
+    char *unread; /* a Starlark file with no policy.sexpr beside it */
 };
 
 /* Fills a document whose first four fields are set. The caller frees it even on failure. */

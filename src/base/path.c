@@ -26,8 +26,10 @@ static bool follow_link(struct walk *walk, size_t parent_length)
     if (walk->distrusted && path_is_within(buffer_text(&walk->path), walk->distrusted))
         return true;
     ssize_t length = readlink(buffer_text(&walk->path), target, sizeof target);
-    if (length <= 0)
+    if (length <= 0) {
+        path_use_stored_case(&walk->path);
         return true;
+    }
     buffer_truncate(&walk->path, parent_length);
     return ++walk->links <= LINKS_MAX && follow(walk, reader_of(target, (size_t)length));
 }

@@ -29,7 +29,7 @@ static const struct tool gemini_tools[] = {
     {"read_file", TOOL_READ, .field = "file_path"},
     {"read_many_files", TOOL_GLOBS, .field = "include"},
     {"write_file", TOOL_WRITE, .field = "file_path"},
-    {"replace", TOOL_WRITE, .field = "file_path"},
+    {"replace", TOOL_WRITE, .field = "file_path", .guesses_path = true},
     {"list_directory", TOOL_LIST, .folder_field = "dir_path"},
     {"glob", TOOL_LIST, .field = "pattern", .folder_field = "dir_path"},
     {"grep_search", TOOL_SEARCH, .folder_field = "dir_path"},
@@ -113,6 +113,7 @@ const struct agent agents[] = {
         .name = "gemini",
         .event = "BeforeTool",
         .tools = gemini_tools, /* it knows an ask, but without its interface it waits for the answer for ever */
+        .decodes_paths = true,
         .reply = reply_to_gemini,
         .home_variable = "GEMINI_CLI_HOME",
         .below_variable = "/.gemini",

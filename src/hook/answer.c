@@ -127,24 +127,22 @@ static int decide(const struct agent *agent, json_t *message, struct error *erro
 {
     struct project project;
     struct policy_sources sources;
-    struct string_list notices = {0};
     int status = -1;
 
     if (!find_project(&project, agent, message, error) || !approval_sources_open(&sources, &project, error))
         return status;
     sources.may_be_empty = true;
-    struct clash *clash = clash_load(&sources, &notices, error);
-    struct policy *policy = clash ? policy_load(&sources, &notices, error) : NULL;
+    struct clash *clash = clash_load(&sources, NULL, error);
+    struct policy *policy = clash ? policy_load(&sources, NULL, error) : NULL;
     struct judge judge = {.project = &project, .clash = clash, .policy = policy};
 
-    if (policy && hook_judge_call(&judge, agent, message, error)) {
+    if (policy && clash_check_readable(clash, error) && hook_judge_call(&judge, agent, message, error)) {
         log_decision(&judge, agent, message);
         status = answer(&judge, agent, message);
     }
     judge_free(&judge);
     policy_free(policy);
     clash_free(clash);
-    string_list_free(&notices);
     approval_sources_close(&sources);
     return status;
 }

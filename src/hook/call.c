@@ -1,8 +1,8 @@
 /* From an agent's message to the actions in it. */
 #include "base/path.h"
 #include "hook/agent.h"
+#include "hook/spelling.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ static bool reject(const char *field, struct error *error)
 /* Agents trim a path before they use it. */
 static void judge_trimmed(struct judge *judge, const char *folder, struct reader text, struct access access)
 {
-    char *path = must_copy(reader_trimmed(text));
+    char *path = must_copy(spelling_trimmed(text));
 
     judge_path(judge, folder, path, access);
     free(path);
@@ -46,11 +46,6 @@ static void judge_pattern(struct judge *judge, const char *folder, const char *p
     judge_trimmed(judge, folder, reader_of(pattern, fixed), (struct access){CLASH_READ, WEIGHT_FULL, reads_contents});
 }
 
-static bool is_in_token(uint8_t byte)
-{
-    return !isspace(byte);
-}
-
 /* A prompt is split at white space, as Gemini CLI splits it. A field for one URL is judged whole. */
 static void judge_urls(struct judge *judge, const struct tool *tool, const char *text)
 {
@@ -58,24 +53,36 @@ static void judge_urls(struct judge *judge, const struct tool *tool, const char 
     bool any = false;
 
     while (strcmp(tool->field, "prompt") == 0 && !reader_done(&rest)) {
-        rest = reader_trimmed(rest);
-        struct reader token = reader_while(&rest, is_in_token);
+        struct reader start = rest, token = {0};
 
-        if (memmem(token.data, token.length, "://", strlen("://"))) {
+        while (!spelling_accept_space(&rest) && reader_skip(&rest, 1))
+            token = reader_consumed(start, rest);
+        if (token.length > 0 && memmem(token.data, token.length, "://", strlen("://"))) {
             judge_url(judge, token);
             any = true;
         }
-        if (!reader_skip(&rest, 1))
-            break;
     }
     if (!any)
-        judge_url(judge, reader_trimmed(reader_of_text(text)));
+        judge_url(judge, spelling_trimmed(reader_of_text(text)));
+}
+
+/* Given a relative path that does not exist, such a tool edits whichever file's path ends that way. */
+static void judge_guess(struct judge *judge, const struct folders *folders, const char *text)
+{
+    char *path = must_format("%s/%s", folders->paths.items[0], text);
+
+    if (text[0] != '/' && access(path, F_OK) != 0)
+        judge_word(judge, folders, &(struct clash_word){.text = (char *)text},
+                   (struct access){.operation = CLASH_WRITE});
+    free(path);
 }
 
 static void judge_value(struct judge *judge, const struct tool *tool, const char *folder, const char *text)
 {
     struct folders folders = {{(char *[]){(char *)folder}, 1}};
 
+    if (tool->guesses_path)
+        judge_guess(judge, &folders, text);
     if (tool->kind == TOOL_SHELL)
         judge_line(judge, folder, text);
     else if (tool->kind == TOOL_PATCH)
@@ -89,8 +96,11 @@ static void judge_value(struct judge *judge, const struct tool *tool, const char
         judge_pattern(judge, folder, text, tool->kind != TOOL_LIST);
 }
 
+/* Copies a path, as the agent may read it. */
+typedef char *path_reading(const char *path);
+
 static bool judge_field(struct judge *judge, const struct tool *tool, const char *folder, const json_t *input,
-                        struct error *error)
+                        path_reading *reading, struct error *error)
 {
     const json_t *value = tool->field ? json_object_get(input, tool->field) : NULL;
     bool is_list = tool->kind == TOOL_GLOBS && json_is_array(value);
@@ -102,22 +112,26 @@ static bool judge_field(struct judge *judge, const struct tool *tool, const char
 
         if (!text)
             return reject(tool->field, error);
-        judge_value(judge, tool, folder, text);
+        char *path = tool->kind >= TOOL_READ ? reading(text) : NULL;
+        judge_value(judge, tool, folder, path ? path : text);
+        free(path);
     }
     return true;
 }
 
 static bool judge_use(struct judge *judge, const struct tool *tool, const char *cwd, const json_t *input,
-                      struct error *error)
+                      path_reading *reading, struct error *error)
 {
     const json_t *value = tool->folder_field ? json_object_get(input, tool->folder_field) : NULL;
     const char *given = is_given(value) ? text_of(value) : ".";
-    char *expanded = given ? path_expand_home(given) : NULL;
-    char *folder = expanded ? path_resolve(cwd, expanded, "/") : NULL;
-    bool judged = folder ? judge_field(judge, tool, folder, input, error) : reject("folder", error);
+    char *path = given ? reading(given) : NULL,
+         *trimmed = path ? must_copy(spelling_trimmed(reader_of_text(path))) : NULL;
+    char *folder = trimmed ? path_resolve(cwd, trimmed, "/") : NULL;
+    bool judged = folder ? judge_field(judge, tool, folder, input, reading, error) : reject("folder", error);
 
     free(folder);
-    free(expanded);
+    free(trimmed);
+    free(path);
     return judged;
 }
 
@@ -132,9 +146,13 @@ bool hook_judge_call(struct judge *judge, const struct agent *agent, const json_
         return reject("tool_name", error);
     if (!cwd || cwd[0] != '/')
         return reject("cwd", error);
-    for (const struct tool *tool = agent->tools; tool->name; tool++)
-        if (strcmp(tool->name, name) == 0 && !judge_use(judge, tool, cwd, input, error))
+    for (const struct tool *tool = agent->tools; tool->name; tool++) {
+        if (strcmp(tool->name, name) != 0)
+            continue;
+        if (!judge_use(judge, tool, cwd, input, path_expand_home, error) ||
+            (agent->decodes_paths && !judge_use(judge, tool, cwd, input, spelling_decoded, error)))
             return false;
+    }
     if (!judge->decision.reason)
         judge_tool(judge, name);
     return true;

@@ -55,7 +55,6 @@ int hook_check(const struct project *project, const struct policy_flags *flags, 
                const char *subject, bool json, struct string_list *notices, struct error *error)
 {
     struct policy_sources sources;
-    struct string_list repeated = {0};
     char folder[PATH_MAX];
 
     if (!getcwd(folder, sizeof folder)) {
@@ -66,7 +65,7 @@ int hook_check(const struct project *project, const struct policy_flags *flags, 
         return EXIT_USAGE;
     sources.flags = flags;
     sources.may_be_empty = true;
-    struct clash *clash = clash_load(&sources, &repeated, error);
+    struct clash *clash = clash_load(&sources, NULL, error);
     struct policy *policy = clash ? policy_load(&sources, notices, error) : NULL;
     struct judge judge = {.project = project, .clash = clash, .policy = policy};
     int status = policy ? report(&judge, folder, question, subject, json) : EXIT_USAGE;
@@ -74,7 +73,6 @@ int hook_check(const struct project *project, const struct policy_flags *flags, 
     judge_free(&judge);
     policy_free(policy);
     clash_free(clash);
-    string_list_free(&repeated);
     approval_sources_close(&sources);
     return status;
 }

@@ -117,9 +117,7 @@ static bool has_widening_option(struct words arguments, bool runs, struct words 
 
         if (runs && (option.length == 0 && arguments.items->known))
             break;
-        if (runs ? !reader_equals(option.name, "sandbox") && !reader_equals(option.name, "publish") &&
-                       !reader_equals(option.name, "help")
-                 : reader_equals(option.name, "yes") || reader_equals(option.name, "install"))
+        if (runs ? !option_has(&option, "h help sandbox publish") : option_has(&option, " yes install"))
             return true;
         arguments = words_after(arguments, option.length ? option.length : 1);
     }

@@ -22,35 +22,35 @@ struct file_command {
     const char *valued;    /* as option_read takes it */
     const char *recursing; /* the letters that make it go into folders; NULL if it always does */
     bool has_script;       /* its first operand is a pattern, script or mode */
-    char in_place;         /* the letter that makes a reader write */
+    bool edits;            /* -i makes it write what it reads */
 };
 
 static const struct file_command file_commands[] = {
-    {"echo printf which type man test [ basename dirname export unset read set", ROLE_NONE, "", "", false, 0},
+    {"echo printf which type man test [ basename dirname export unset read set", ROLE_NONE, "", "", false, false},
     {"cat tac nl less more wc od xxd hexdump base64 strings cmp file stat ls du md5sum sha1sum sha256sum", ROLE_READS,
-     "", "", false, 0},
-    {"head tail", ROLE_READS, "nc", "", false, 0},
-    {"cut sort", ROLE_READS, "koOt", "", false, 0},
-    {"diff", ROLE_READS, "", "r", false, 0},
-    {"grep egrep fgrep", ROLE_READS, "ABCm include exclude exclude-dir", "rR", true, 0},
-    {"rg ag", ROLE_READS, "ABCmgtT glob type", NULL, true, 0},
-    {"jq", ROLE_READS, "", "", true, 0},
-    {"sed", ROLE_READS, "", "", true, 'i'},
-    {"tee shred", ROLE_WRITES, "", "", false, 0},
-    {"touch truncate mkdir mkfifo", ROLE_WRITES, "dmrst mode size", "", false, 0},
-    {"chmod chown chgrp", ROLE_WRITES, "", "R", true, 0},
-    {"rm rmdir unlink", ROLE_DELETES, "", "rR", false, 0},
-    {"cp install", ROLE_COPIES, "mogt target-directory", "rRa", false, 0},
-    {"rsync", ROLE_COPIES, "e exclude include", "ra", false, 0},
-    {"mv", ROLE_MOVES, "t target-directory", NULL, false, 0},
-    {"ln", ROLE_LINKS, "t target-directory", "", false, 0},
+     "", "", false, false},
+    {"head tail", ROLE_READS, "nc", "", false, false},
+    {"cut sort", ROLE_READS, "koOt", "", false, false},
+    {"diff", ROLE_READS, "", "r", false, false},
+    {"grep egrep fgrep", ROLE_READS, "ABCmef regexp file include exclude exclude-dir", "rR", true, false},
+    {"rg ag", ROLE_READS, "ABCmgtTef regexp file glob type", NULL, true, false},
+    {"jq", ROLE_READS, "", "", true, false},
+    {"sed", ROLE_READS, "ef expression file", "", true, true},
+    {"tee shred", ROLE_WRITES, "", "", false, false},
+    {"touch truncate mkdir mkfifo", ROLE_WRITES, "dmrst mode size", "", false, false},
+    {"chmod chown chgrp", ROLE_WRITES, "", "R", true, false},
+    {"rm rmdir unlink", ROLE_DELETES, "", "rR", false, false},
+    {"cp install", ROLE_COPIES, "mogt target-directory", "rRa", false, false},
+    {"rsync", ROLE_COPIES, "e exclude include", "ra", false, false},
+    {"mv", ROLE_MOVES, "t target-directory", NULL, false, false},
+    {"ln", ROLE_LINKS, "t target-directory", "", false, false},
 };
 
 /* One call's options and operands. */
 struct usage {
     struct shell_words operands; /* which borrow their text */
     struct clash_word target;    /* of -t */
-    bool recursive, in_place;
+    bool recursive, in_place, script_by_option;
 };
 
 static void judge_as(struct setting setting, const struct clash_word *path, enum clash_operation operation,
@@ -60,7 +60,7 @@ static void judge_as(struct setting setting, const struct clash_word *path, enum
 }
 
 /* A bare word is more often a subcommand than a path: `make dist` does not mention the folder. */
-static void judge_mention(struct setting setting, const struct clash_word *word)
+static void judge_mention(struct setting setting, const struct clash_word *word, bool may_write)
 {
     const char *equals = strchr(word->text, '=');
     struct clash_word path = *word;
@@ -69,36 +69,43 @@ static void judge_mention(struct setting setting, const struct clash_word *word)
     if (!strpbrk(path.text, "/.") || strchr(path.text, '\n') || strstr(path.text, "://"))
         return;
     judge_as(setting, &path, CLASH_READ, WEIGHT_MENTIONED, false);
-    judge_as(setting, &path, CLASH_WRITE, WEIGHT_MENTIONED, false);
+    if (may_write)
+        judge_as(setting, &path, CLASH_WRITE, WEIGHT_MENTIONED, false);
 }
 
-void judge_mentions(struct setting setting, struct words arguments)
+void judge_mentions(struct setting setting, struct words arguments, bool may_write)
 {
     for (size_t i = 0; i < arguments.count; i++)
-        judge_mention(setting, &arguments.items[i]);
+        judge_mention(setting, &arguments.items[i], may_write);
+}
+
+/* As `grep -e PATTERN` and `chmod -w` do. */
+static bool gives_script(const struct file_command *command, const struct option *option)
+{
+    if (command->role != ROLE_READS)
+        return option_has(option, "rwx reference");
+    return option->value.text && option_has(option, "ef regexp expression file");
 }
 
 static void read_option(struct setting setting, const struct file_command *command, const struct option *option,
                         struct usage *usage)
 {
-    bool names_target = command->role >= ROLE_COPIES &&
-                        (reader_equals(option->name, "target-directory") || reader_contains(option->letters, 't'));
+    bool names_target = command->role >= ROLE_COPIES && option_has(option, "t target-directory");
 
-    for (const char *letter = command->recursing; letter && *letter; letter++)
-        usage->recursive |= reader_contains(option->letters, *letter);
-    usage->recursive |= reader_equals(option->name, "recursive") || reader_equals(option->name, "archive");
-    usage->in_place |= command->in_place &&
-                       (reader_contains(option->letters, command->in_place) || reader_equals(option->name, "in-place"));
+    usage->recursive =
+        usage->recursive || option_has(option, command->recursing) || option_has(option, " recursive archive");
+    usage->in_place |= command->edits && option_has(option, "i in-place");
+    usage->script_by_option |= gives_script(command, option);
     if (option->value.text && names_target)
         usage->target = option->value;
-    else if (option->value.text && !command->has_script)
-        judge_mention(setting, &option->value);
+    else if (option->value.text && (!command->has_script || option_has(option, "f file")))
+        judge_mention(setting, &option->value, !command->has_script);
 }
 
 static struct usage read_usage(struct setting setting, const struct file_command *command, struct words arguments)
 {
     struct usage usage = {.recursive = !command->recursing};
-    bool in_options = true, wants_script = command->has_script;
+    bool in_options = true;
 
     while (arguments.count > 0) {
         struct option option = in_options ? option_read(arguments, command->valued) : (struct option){0};
@@ -106,12 +113,8 @@ static struct usage read_usage(struct setting setting, const struct file_command
         in_options = in_options && strcmp(arguments.items->text, "--") != 0;
         if (option.length > 0)
             read_option(setting, command, &option, &usage);
-        else if (wants_script) /* or a file, if an option held the script */
-            judge_as(setting, arguments.items, command->role == ROLE_READS ? CLASH_READ : CLASH_WRITE, WEIGHT_MENTIONED,
-                     false);
         else
             shell_words_add(&usage.operands, *arguments.items);
-        wants_script = wants_script && option.length > 0;
         arguments = words_after(arguments, option.length ? option.length : 1);
     }
     return usage;
@@ -165,9 +168,11 @@ static void judge_operands(struct setting setting, const struct file_command *co
                                      : command->role == ROLE_WRITES ? CLASH_WRITE
                                                                     : CLASH_DELETE;
 
-    if (usage->operands.count == 0 && usage->recursive && operation == CLASH_READ)
-        shell_words_add(&usage->operands, (struct clash_word){.text = (char *)".", .known = true});
-    for (size_t i = 0; i < usage->operands.count; i++) {
+    size_t first = command->has_script && !usage->script_by_option;
+
+    if (usage->operands.count <= first && usage->recursive && operation == CLASH_READ)
+        judge_as(setting, &(struct clash_word){.text = (char *)".", .known = true}, CLASH_READ, WEIGHT_OPERAND, true);
+    for (size_t i = first; i < usage->operands.count; i++) {
         judge_as(setting, &usage->operands.items[i], operation, WEIGHT_OPERAND, usage->recursive);
         if (usage->in_place)
             judge_as(setting, &usage->operands.items[i], CLASH_WRITE, WEIGHT_OPERAND, false);

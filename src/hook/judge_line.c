@@ -67,8 +67,8 @@ static void change_folder(struct setting setting, struct words words)
 
 void judge_assignment(struct setting setting, const struct clash_word *assignment)
 {
-    static const char *const starts[] = {"PATH=", "PATH+=", "LD_",     "DYLD_",   "BASH",    "ENV=",   "IFS=",
-                                         "GIT_",  "PAGER=", "EDITOR=", "VISUAL=", "NODE_OP", "CDPATH", "HOME="};
+    static const char *const starts[] = {"PATH",  "LD_",    "DYLD_",  "BASH",         "ENV",    "IFS", "GIT_",
+                                         "PAGER", "EDITOR", "VISUAL", "NODE_OPTIONS", "CDPATH", "HOME"};
 
     /* These can make an allowed program run another, so the allow no longer skips the agent's prompt. */
     for (size_t i = 0; i < COUNT_OF(starts); i++)
@@ -104,8 +104,7 @@ void judge_hidden(struct setting setting, const char *program)
     judge_note(setting.judge, finding_of(clash_default(setting.judge->clash), ACTION_EXEC, program));
 }
 
-/* No list of wrappers is complete: `uv run git push` may well push. */
-static void judge_embedded(struct setting setting, struct words words)
+void judge_embedded(struct setting setting, struct words words)
 {
     for (size_t i = 1; i + 1 < words.count && i <= EMBEDDED_MAX && judge_spend(setting.judge, 1); i++) {
         struct words rest = words_after(words, i);
@@ -139,7 +138,7 @@ void judge_command(struct setting setting, struct words words)
     if (!judge_wrapper(setting, words)) {
         judge_program(setting, words, false);
         if (!judge_file_command(setting, words) && strcmp(program_name(words), "snigate") != 0) {
-            judge_mentions(setting, words_after(words, 1));
+            judge_mentions(setting, words_after(words, 1), true);
             judge_embedded(setting, words);
         }
     }
@@ -232,6 +231,10 @@ static void judge_text(struct setting setting, const char *text)
     if (wanders(&line))
         string_list_free(&setting.folders->paths);
     judge_steps(setting, &line, 0);
+    if (line.evaluates && line.quotes_commands)
+        judge_hidden(setting, "line");
+    else if (line.evaluates)
+        note_exec(setting, ANSWER_NONE, "line", "it evaluates values that it does not show");
     if (line.problem)
         note_exec(setting, ANSWER_ASK, "(unreadable line)", line.problem);
     shell_line_free(&line);

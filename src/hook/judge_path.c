@@ -1,6 +1,7 @@
 /* Reads and writes of files. */
 #include "base/path.h"
 #include "hook/guard.h"
+#include "hook/spelling.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -270,7 +271,7 @@ void judge_patch(struct judge *judge, const struct folders *folders, const char 
     struct clash_word path = {.text = must_format("%s", ""), .known = true};
 
     while (reader_field(&rest, '\n', &line)) {
-        line = reader_trimmed(line);
+        line = spelling_trimmed(line);
         for (size_t i = 0; i < COUNT_OF(headers); i++) {
             if (!reader_accept(&line, headers[i].header))
                 continue;
@@ -278,7 +279,7 @@ void judge_patch(struct judge *judge, const struct folders *folders, const char 
             if (strstr(headers[i].header, "Move"))
                 judge_word(judge, folders, &path, (struct access){.operation = CLASH_DELETE});
             free(path.text);
-            path.text = must_copy(reader_trimmed(line));
+            path.text = must_copy(spelling_trimmed(line));
             judge_word(judge, folders, &path, (struct access){.operation = headers[i].operation});
         }
     }

@@ -18,7 +18,8 @@ struct wrapper {
     unsigned traits;
     const char *valued; /* as option_read takes it */
     size_t operands;    /* how many come before the command */
-    char script, moves; /* the letters of the options that give a shell line, and a working folder */
+    /* The options that give a shell line, a working folder and a file to write. */
+    const char *script, *moves, *output;
 };
 
 static const struct clash_word any_words = {.text = (char *)"*", .several = true, .splits = true};
@@ -63,11 +64,6 @@ struct prefix {
     bool moves, only_looks;
 };
 
-static bool is_option(const struct option *option, char letter, const char *name)
-{
-    return letter && (reader_contains(option->letters, letter) || reader_equals(option->name, name));
-}
-
 /* Returns the words of the command. */
 static struct words read_prefix(struct setting setting, const struct wrapper *wrapper, struct words rest,
                                 struct prefix *prefix)
@@ -75,12 +71,13 @@ static struct words read_prefix(struct setting setting, const struct wrapper *wr
     for (size_t operands = wrapper->operands; rest.count > 0;) {
         struct option option = option_read(rest, wrapper->valued);
 
-        if (is_option(&option, wrapper->script, wrapper->script == 'S' ? "split-string" : "command"))
+        if (option_has(&option, wrapper->script))
             prefix->script = option.value;
-        prefix->moves |= is_option(&option, wrapper->moves, "chdir");
-        prefix->only_looks |=
-            (wrapper->traits & SAME_SHELL) && (is_option(&option, 'v', "help") || is_option(&option, 'V', "help"));
-        if ((wrapper->traits & APPENDS) && (is_option(&option, 'I', "replace") || is_option(&option, 'i', "replace")))
+        if (option_has(&option, wrapper->output) && option.value.text)
+            judge_word(setting.judge, setting.folders, &option.value, (struct access){.operation = CLASH_WRITE});
+        prefix->moves |= option_has(&option, wrapper->moves);
+        prefix->only_looks |= (wrapper->traits & SAME_SHELL) && option_has(&option, "vV");
+        if ((wrapper->traits & APPENDS) && option_has(&option, "Ii replace"))
             prefix->placeholder = option.value.text ? option.value.text : "{}";
         if (option.length == 0 && (wrapper->traits & ASSIGNS) &&
             (strchr(rest.items->text, '=') || is_word(rest.items, "-")))
@@ -100,13 +97,15 @@ static void judge_prefix(struct setting setting, const struct wrapper *wrapper, 
     bool runs = prefix.script.text || (command.count > 0 && !prefix.only_looks);
 
     judge_program(setting, words, runs && (wrapper->traits & TRANSPARENT));
+    if (!prefix.only_looks)
+        judge_embedded(setting, words);
     setting.uncertain |= !(wrapper->traits & SAME_SHELL);
     setting.folders = prefix.moves ? &unknown : setting.folders;
     if (prefix.script.text) {
         struct shell_words parts = {0};
 
         shell_words_add(&parts, prefix.script);
-        for (size_t i = 0; wrapper->script == 'S' && i < command.count; i++)
+        for (size_t i = 0; (wrapper->traits & ASSIGNS) && i < command.count; i++)
             shell_words_add(&parts, command.items[i]);
         judge_joined(setting, (struct words){parts.items, parts.count}, false);
         free(parts.items);
@@ -156,7 +155,7 @@ static void judge_shell(struct setting setting, const struct wrapper *wrapper, s
         judge_hidden(setting, words.items->text);
     else if (rest.count > 0)
         judge_word(setting.judge, setting.folders, rest.items, (struct access){CLASH_READ, WEIGHT_OPERAND, false});
-    judge_mentions(setting, words_after(rest, 1));
+    judge_mentions(setting, words_after(rest, 1), true);
 }
 
 /* `trap` and `alias` keep a line for later. */
@@ -204,7 +203,8 @@ static void judge_find(struct setting setting, UNUSED const struct wrapper *wrap
 static void judge_git(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
 {
     judge_program(setting, words, false);
-    judge_mentions(setting, words_after(words, 1));
+    judge_mentions(setting, words_after(words, 1),
+                   words.count < 2 || !is_word(&words.items[1], "add blame commit diff grep log ls-files show status"));
     for (size_t i = 1; i < words.count; i++)
         if (strncasecmp(words.items[i].text, "alias.", strlen("alias.")) == 0)
             judge_hidden(setting, words.items->text);
@@ -222,29 +222,30 @@ static void judge_apply_patch(struct setting setting, UNUSED const struct wrappe
 }
 
 static const struct wrapper wrappers[] = {
-    {"env", judge_prefix, TRANSPARENT | ASSIGNS, "uCSa unset chdir split-string argv0", 0, 'S', 'C'},
-    {"command builtin exec", judge_prefix, TRANSPARENT | SAME_SHELL, "a", 0, 0, 0},
-    {"eval", judge_prefix, TRANSPARENT | SAME_SHELL | JOINS, "", 0, 0, 0},
-    {"time", judge_prefix, TRANSPARENT, "fo format output", 0, 0, 0},
-    {"nice", judge_prefix, TRANSPARENT, "n adjustment", 0, 0, 0},
-    {"ionice", judge_prefix, TRANSPARENT, "cn class classdata", 0, 0, 0},
-    {"nohup setsid", judge_prefix, TRANSPARENT, "", 0, 0, 0},
-    {"stdbuf", judge_prefix, TRANSPARENT, "ioe input output error", 0, 0, 0},
-    {"timeout", judge_prefix, TRANSPARENT, "sk signal kill-after", 1, 0, 0},
-    {"sudo doas", judge_prefix, ASSIGNS, "ughpCDRTU user group host prompt chdir chroot", 0, 0, 'D'},
-    {"su runuser script", judge_prefix, 0, "cgGsu command group shell user", 1, 'c', 0},
-    {"flock", judge_prefix, 0, "cwE command timeout", 1, 'c', 0},
-    {"chroot taskset chrt", judge_prefix, 0, "", 1, 0, 0},
-    {"busybox unshare caffeinate", judge_prefix, 0, "", 0, 0, 0},
-    {"strace ltrace", judge_prefix, 0, "eopsuEP", 0, 0, 0},
-    {"watch", judge_prefix, JOINS, "n interval", 0, 0, 0},
-    {"xargs", judge_prefix, APPENDS, "adEILnPs arg-file delimiter max-args max-procs", 0, 0, 0},
-    {"sh bash dash zsh ksh ash fish", judge_shell, 0, "oO rcfile init-file", 0, 0, 0},
-    {"source .", judge_shell, SAME_SHELL, "", 0, 0, 0},
-    {"trap alias", judge_deferred, 0, "", 0, 0, 0},
-    {"find", judge_find, 0, "", 0, 0, 0},
-    {"git", judge_git, 0, "", 0, 0, 0},
-    {"apply_patch applypatch", judge_apply_patch, 0, "", 0, 0, 0},
+    {"env", judge_prefix, TRANSPARENT | ASSIGNS, "uCSa unset chdir split-string argv0", .script = "S split-string",
+     .moves = "C chdir"},
+    {"command builtin exec", judge_prefix, TRANSPARENT | SAME_SHELL, .valued = "a"},
+    {"eval", judge_prefix, TRANSPARENT | SAME_SHELL | JOINS, .valued = ""},
+    {"time", judge_prefix, TRANSPARENT, "fo format output", .output = "o output"},
+    {"nice", judge_prefix, TRANSPARENT, .valued = "n adjustment"},
+    {"ionice", judge_prefix, TRANSPARENT, .valued = "cn class classdata"},
+    {"nohup setsid", judge_prefix, TRANSPARENT, .valued = ""},
+    {"stdbuf", judge_prefix, TRANSPARENT, .valued = "ioe input output error"},
+    {"timeout", judge_prefix, TRANSPARENT, "sk signal kill-after", .operands = 1},
+    {"sudo doas", judge_prefix, ASSIGNS, "ughpCDRTU user group host prompt chdir chroot", .moves = "D chdir"},
+    {"su runuser script", judge_prefix, 0, "cgGsu command group shell user", 1, .script = "c command"},
+    {"flock", judge_prefix, 0, "cwE command timeout", 1, .script = "c command"},
+    {"chroot taskset chrt", judge_prefix, 0, "", .operands = 1},
+    {"busybox unshare caffeinate", judge_prefix, .valued = ""},
+    {"strace ltrace", judge_prefix, 0, "eopsuEP", .output = "o"},
+    {"watch", judge_prefix, JOINS, .valued = "n interval"},
+    {"xargs", judge_prefix, APPENDS, .valued = "adEILnPs arg-file delimiter max-args max-procs"},
+    {"sh bash dash zsh ksh ash fish", judge_shell, .valued = "oO rcfile init-file"},
+    {"source .", judge_shell, SAME_SHELL, .valued = ""},
+    {"trap alias", .judge = judge_deferred},
+    {"find", .judge = judge_find},
+    {"git", .judge = judge_git},
+    {"apply_patch applypatch", .judge = judge_apply_patch},
 };
 
 bool judge_wrapper(struct setting setting, struct words words)

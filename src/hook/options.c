@@ -52,3 +52,13 @@ struct option option_read(struct words words, const char *valued)
     }
     return option;
 }
+
+bool option_has(const struct option *option, const char *names)
+{
+    struct reader rest = reader_of_text(names ? names : "");
+
+    for (uint8_t letter; reader_u8(&rest, &letter) && letter != ' ';)
+        if (reader_contains(option->letters, (char)letter))
+            return true;
+    return is_among(option->name, rest);
+}

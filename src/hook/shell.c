@@ -99,6 +99,7 @@ static bool read_command_word(struct shell_parser *parser, struct shell_command 
     struct buffer draft = {0};
     bool read = shell_read_draft(parser, &draft), assigns = is_assignment(buffer_reader(&draft));
 
+    parser->result->line.evaluates |= assigns && reader_contains(buffer_reader(&draft), '[');
     if (read && assigns && shell_accept(parser, "("))
         read = skip_array(parser);
     if (read && assigns && command->words.count == 0) {
@@ -182,10 +183,18 @@ static bool read_while(struct shell_parser *parser)
     return read_list(parser) && read_loop_body(parser);
 }
 
+static bool read_loop_variable(struct shell_parser *parser)
+{
+    struct shell_command *command = new_command(SHELL_COMMAND);
+
+    add_command(parser, command);
+    return shell_read_word(parser, &command->assignments);
+}
+
 static bool read_for(struct shell_parser *parser)
 {
     bool read = accept_operator(parser, "((") ? shell_read_arithmetic(parser)
-                                              : shell_read_word(parser, NULL) && skip_newlines(parser) &&
+                                              : read_loop_variable(parser) && skip_newlines(parser) &&
                                                     (!accept_keyword(parser, "in") || skip_words(parser));
 
     accept_operator(parser, ";");
@@ -217,6 +226,7 @@ static bool read_case(struct shell_parser *parser)
 /* Between [[ and ]], operators compare and join, and run nothing. */
 static bool read_test(struct shell_parser *parser)
 {
+    parser->result->line.evaluates = true;
     while (skip_newlines(parser)) {
         if (accept_keyword(parser, "]]"))
             return true;

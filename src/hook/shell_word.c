@@ -128,6 +128,7 @@ static bool read_enclosed(struct shell_parser *parser, const char *open, const c
 
 bool shell_read_arithmetic(struct shell_parser *parser)
 {
+    parser->result->line.evaluates = true;
     return read_enclosed(parser, "(", ")", true) &&
            (shell_accept(parser, ")") || shell_fail(parser, "a (( is not arithmetic"));
 }
@@ -152,6 +153,8 @@ static bool read_parameter(struct shell_parser *parser, struct buffer *draft, bo
         return false;
     struct reader name = reader_consumed(start, parser->rest);
     reader_accept_suffix(&name, "}");
+    for (const char *mark = "[:@!="; *mark; mark++)
+        parser->result->line.evaluates |= reader_contains(name, *mark);
     add_variable(parser, draft, name, quoted);
     return true;
 }
@@ -186,6 +189,7 @@ static bool read_dollar(struct shell_parser *parser, struct buffer *draft, bool 
         return true;
     }
     buffer_add_byte(draft, quoted ? MARK_UNKNOWN : MARK_SPLIT);
+    parser->result->line.evaluates |= shell_peek(parser) == '[';
     if (shell_accept(parser, "["))
         return read_enclosed(parser, "[", "]", true);
     if (shell_accept(parser, "(("))
@@ -241,6 +245,7 @@ bool shell_read_draft(struct shell_parser *parser, struct buffer *draft)
         if (!read_part(parser, draft, false))
             return false;
     must_be_whole(draft);
+    parser->result->line.quotes_commands |= strstr(buffer_text(draft), "$(") || strchr(buffer_text(draft), '`');
     return ++parser->result->words <= SHELL_WORDS_MAX || shell_fail(parser, "it has too many words");
 }
 

@@ -52,16 +52,20 @@ static enum file_status read_layer(struct loader *loader, enum layer layer, cons
 
 static bool read_clash_folder(struct loader *loader, enum layer layer, const char *folder)
 {
+    enum file_status status = read_layer(loader, layer, folder, CLASH_PROJECT_FILE);
     char *starlark = must_format("%s/.clash/policy.star", folder);
 
     if (access(starlark, F_OK) == 0) {
         char *notice = must_format("%s is not read, since it is Starlark; write its rules in policy.sexpr", starlark);
 
-        string_list_add(loader->notices, notice);
+        if (loader->notices)
+            string_list_add(loader->notices, notice);
         free(notice);
+        if (status == FILE_MISSING && !loader->clash->unread)
+            loader->clash->unread = must_format("%s", starlark);
     }
     free(starlark);
-    return read_layer(loader, layer, folder, CLASH_PROJECT_FILE) != FILE_FAILED;
+    return status != FILE_FAILED;
 }
 
 static bool read_layers(struct loader *loader, const char *working_folder)
@@ -154,18 +158,25 @@ void clash_free(struct clash *clash)
         return;
     for (size_t layer = 0; layer < COUNT_OF(clash->documents); layer++)
         clash_document_free(&clash->documents[layer]);
+    free(clash->unread);
     free(clash->rules);
     free(clash);
 }
 
-const char *clash_file(const struct clash *clash, enum layer layer)
+bool clash_check_readable(const struct clash *clash, struct error *error)
 {
-    return clash->documents[layer].path;
+    if (!clash->unread)
+        return true;
+    error_set(error, "%s is Starlark, which snigate does not read", clash->unread);
+    return error_fix(error, "write its rules in policy.sexpr beside it; an empty file will do to go on without them");
 }
 
 bool clash_is_present(const struct clash *clash)
 {
-    return clash_file(clash, LAYER_USER) || clash_file(clash, LAYER_PROJECT) || clash_file(clash, LAYER_SESSION);
+    for (size_t layer = 0; layer < COUNT_OF(clash->documents); layer++)
+        if (clash->documents[layer].path)
+            return true;
+    return false;
 }
 
 size_t clash_rule_count(const struct clash *clash)

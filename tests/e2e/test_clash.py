@@ -69,7 +69,7 @@ def test_a_clash_policy_alone_runs_the_gate(hook, workspace, internet, serve):
     refused = internet.web("example.com")
     gate = serve(None)
     workspace.run("curl", "-fsS", "-x", gate.proxy_url, "https://github.com/", status=0)
-    workspace.run("curl", "-fsS", "-x", gate.proxy_url, "https://example.com/", status=56)
+    workspace.run("curl", "-fsS", "-x", gate.proxy_url, "https://example.com/", status=22)
     assert not refused.connections
 
 

@@ -62,6 +62,7 @@ def test_leaving_the_project_keeps_its_policy(hook, workspace):
                 ("Bash", {"command": "git -C . push"}),
                 ("apply_patch", {"command": patch("Add File: a", "Update File: secrets/key")}),
                 ("apply_patch", {"command": patch("Update File: a", "Move to: secrets/a")}),
+                ("apply_patch", {"command": patch("Add File: a") + "\n\u2003*** Add File: secrets/a"}),
             ],
         ),
         (
@@ -73,7 +74,11 @@ def test_leaving_the_project_keeps_its_policy(hook, workspace):
                 ("read_file", {"file_path": "secret%73/key"}),
                 ("read_many_files", {"include": ["src/*", "secrets/*"]}),
                 ("replace", {"file_path": "secrets/key"}),
-                ("web_fetch", {"prompt": "compare https://github.com/a with\nhttps://example.com/b"}),
+                ("replace", {"file_path": "key"}),
+                (
+                    "web_fetch",
+                    {"prompt": "compare https://github.com/a with https://github.com/\u00a0https://example.com/b"},
+                ),
             ],
         ),
         (
