@@ -25,7 +25,8 @@ MUST_USE struct change *changes_open(struct changes *changes, const char *path, 
 void change_write(struct change *change, struct reader bytes);
 void change_remove(struct change *change);
 
-bool changes_are_empty(const struct changes *changes);
+/* The first that changes anything, or NULL. */
+const struct change *changes_first(const struct changes *changes);
 void changes_format(struct buffer *out, const struct changes *changes, const struct palette *palette);
 /* Writes nothing if some file is no longer as it was read. */
 MUST_USE bool changes_apply(const struct changes *changes, struct error *error);

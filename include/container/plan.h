@@ -19,7 +19,8 @@ MUST_USE bool plan_set_up(struct plan *plan, struct error *error);
 MUST_USE bool plan_undo(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
 
-/* The parts of the two above that concern the first policy, and the note for the agent. */
+/* The parts of the two above: the dev containers, the first policy, and the note for the agent. */
+MUST_USE bool plan_containers(struct plan *plan, struct error *error);
 MUST_USE bool plan_add_policy(struct plan *plan, struct error *error);
 MUST_USE bool plan_remove_policy(struct plan *plan, struct error *error);
 MUST_USE bool plan_edit_notes(struct plan *plan, bool wanted, struct error *error);

@@ -52,7 +52,8 @@ static void show(const struct plan *plan)
 
     changes_format(&diff, &plan->changes, terminal_palette(STDOUT_FILENO));
     must_be_whole(&diff);
-    printf("%s%s", buffer_text(&diff), diff.length > 0 && plan->notices.count > 0 ? "\n" : "");
+    if (diff.length > 0)
+        printf("%.*s\n\n", READER_PRINTF(reader_trimmed(buffer_reader(&diff))));
     print_notices(&plan->notices);
     buffer_free(&diff);
 }
@@ -94,7 +95,7 @@ static enum exit_status carry_out(struct project *project, struct plan *plan, co
     if (!(request->undo ? plan_undo : plan_set_up)(plan, error))
         return EXIT_USAGE;
 
-    bool changed = !changes_are_empty(&plan->changes);
+    bool changed = changes_first(&plan->changes) != NULL;
     show(plan);
     if (request->dry_run)
         return EXIT_OK;

@@ -52,12 +52,12 @@ static bool differs(const struct change *change)
            !same_bytes(buffer_reader(&change->before), buffer_reader(&change->after));
 }
 
-bool changes_are_empty(const struct changes *changes)
+const struct change *changes_first(const struct changes *changes)
 {
     for (const struct change *change = changes->first; change; change = change->next)
         if (differs(change))
-            return false;
-    return true;
+            return change;
+    return NULL;
 }
 
 static void format_by_name(struct buffer *out, const struct change *change, const struct palette *palette)

@@ -182,12 +182,14 @@ static json_t *read_value(struct loader *loader, int depth)
 /* Aliases share their values, so each is copied before a later file can change it. */
 static void merge(json_t *model, json_t *layer)
 {
-    const char *key;
+    const char *marked;
     json_t *value;
 
-    json_object_foreach (layer, key, value) {
-        if (key[0] == REPLACING)
-            json_object_del(model, ++key);
+    json_object_foreach (layer, marked, value) {
+        const char *key = marked + (marked[0] == REPLACING);
+
+        if (key != marked)
+            json_object_del(model, key);
         json_t *earlier = json_object_get(model, key);
 
         if (json_is_array(value) && json_is_array(earlier)) {

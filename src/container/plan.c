@@ -152,13 +152,17 @@ static bool remove_feature(struct plan *plan, struct error *error)
            assets_remove_folder(&plan->changes, FEATURE_FOLDER, error);
 }
 
-bool plan_set_up(struct plan *plan, struct error *error)
+bool plan_containers(struct plan *plan, struct error *error)
 {
     bool vendors = false;
 
-    return plan_add_policy(plan, error) && edit_configs(plan, false, &vendors, error) &&
-           add_handoff_folder(plan, error) &&
-           (vendors ? assets_vendor_feature(&plan->changes, error) : remove_feature(plan, error)) &&
+    return edit_configs(plan, false, &vendors, error) && add_handoff_folder(plan, error) &&
+           (vendors ? assets_vendor_feature(&plan->changes, error) : remove_feature(plan, error));
+}
+
+bool plan_set_up(struct plan *plan, struct error *error)
+{
+    return plan_add_policy(plan, error) && plan_containers(plan, error) &&
            (plan->without_note || plan_edit_notes(plan, true, error));
 }
 
