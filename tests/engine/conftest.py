@@ -145,3 +145,16 @@ def internet(engine_answers, workspace, authority, cleanup, closing):
     patch.setattr(harness.network, "seal", types.SimpleNamespace(**vars(harness.seal) | {"is_sealed": lambda: True}))
     cleanup.callback(RESOLV_CONF.write_text, RESOLV_CONF.read_text())
     return closing(Internet(workspace, authority))
+
+
+@pytest.fixture
+def doctor(engine, snigate):
+    """doctor() gives the faults that `snigate doctor` finds, by their check."""
+
+    def run(**options):
+        findings = json.loads(snigate("doctor", "--json", **options).stdout)["findings"]
+        faults = {finding["check"]: finding for finding in findings if finding["status"] == "fault"}
+        assert all(fault["fix"] for fault in faults.values())
+        return faults
+
+    return run
