@@ -35,6 +35,8 @@ void devcontainer_find(const char *root, struct string_list *paths);
 /* Reads the file alone. Free it whatever the result. */
 MUST_USE bool devcontainer_open(struct devcontainer *container, const char *root, const char *path, struct reader text,
                                 struct error *error);
+/* Writes down the mount that the tools would choose. They choose by asking git, whose files a workload can write. */
+void devcontainer_pin_workspace(struct devcontainer *container);
 /* Fills in the workload, from the file and from the compose files that it names. */
 MUST_USE bool devcontainer_describe(struct devcontainer *container, struct error *error);
 void devcontainer_free(struct devcontainer *container);

@@ -1,5 +1,6 @@
 #include "container/devcontainer.h"
 
+#include "base/path.h"
 #include "container/assets.h"
 #include "container/sidecar.h"
 
@@ -188,24 +189,39 @@ static void note_mounts(struct devcontainer *container)
     }
 }
 
-/* Unless told otherwise, the tools mount the whole repository, even for a project in a folder of it. */
-static void note_workspace(struct devcontainer *container)
+/* So that a mount is known for the same one, however its target is spelled. */
+static void spell_out_targets(struct devcontainer *container)
 {
-    struct workload *workload = &container->workload;
-    const char *repository = workload_repository(workload), *target = "/workspaces/" BASENAME_VARIABLE;
+    const struct mounts *binds = &container->workload.binds;
 
-    if (jsonc_top(&container->config, "workspaceMount")) {
-        workload_read_mount(workload, top_text(container, "workspaceMount"));
+    for (size_t i = 0; i < binds->count; i++) {
+        struct reader rest = reader_of_text(binds->items[i].target);
+
+        if (reader_accept(&rest, "${containerWorkspaceFolder}"))
+            binds->items[i].target = devcontainer_keep(
+                container, must_format("%s%.*s", top_text(container, "workspaceFolder"), READER_PRINTF(rest)));
+    }
+}
+
+static void add_text(struct devcontainer *container, const char *key, char *text)
+{
+    const char *quoted = devcontainer_keep(container, jsonc_quote(devcontainer_keep(container, text)));
+
+    if (!jsonc_top(&container->config, key))
+        jsonc_add(&container->config, container->config.root, key, quoted);
+}
+
+void devcontainer_pin_workspace(struct devcontainer *container)
+{
+    const char *root = container->workload.root + 1, *repository = workload_repository(&container->workload);
+    const char *below = root + strlen(repository), *name = *below ? path_last_name(repository) : BASENAME_VARIABLE;
+    const char *up = *below ? devcontainer_keep(container, path_from(root, repository)) : "";
+
+    if (jsonc_top(&container->config, "dockerComposeFile") || jsonc_top(&container->config, "workspaceMount"))
         return;
-    }
-    if (strcmp(repository, workload->root + 1) != 0) {
-        const char *up = devcontainer_keep(container, path_from(workload->root + 1, repository));
-
-        target = devcontainer_keep(container, must_format("${containerWorkspaceFolder}/%s", up));
-    } else if (!jsonc_top(&container->config, "workspaceFolder")) {
-        target = "${containerWorkspaceFolder}";
-    }
-    mounts_add(&workload->binds, (struct mount){repository, target, false});
+    add_text(container, "workspaceMount",
+             must_format("source=${localWorkspaceFolder}%s%s,target=/workspaces/%s,type=bind", *up ? "/" : "", up, name));
+    add_text(container, "workspaceFolder", must_format("/workspaces/%s%s", name, below));
 }
 
 static void describe_single(struct devcontainer *container)
@@ -219,7 +235,7 @@ static void describe_single(struct devcontainer *container)
     if (*dockerfile)
         workload->dockerfile = workload_note_host_file(workload, container->folder, dockerfile);
     workload->image = copy_of(container, top_text(container, "image"));
-    note_workspace(container);
+    workload_read_mount(workload, top_text(container, "workspaceMount"));
     devcontainer_run_flags(container, &flags);
     workload_read_flags(workload, &flags);
     run_flags_free(&flags);
@@ -277,6 +293,7 @@ bool devcontainer_describe(struct devcontainer *container, struct error *error)
     note_host_scripts(container);
     note_privileges(container);
     note_mounts(container);
+    spell_out_targets(container);
     if (*top_text(container, "containerUser"))
         workload->user = copy_of(container, top_text(container, "containerUser"));
     return true;

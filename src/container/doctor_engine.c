@@ -145,6 +145,16 @@ static json_t *run_verify(const struct subject *subject, const char *helper)
     return report;
 }
 
+static void check_version(struct doctor *doctor, const struct subject *subject, struct reader version)
+{
+    if (!reader_equals(version, SNIGATE_VERSION))
+        doctor_say(doctor, "helper-version", SEVERITY_FAULT,
+                   subject->sidecar ? "remove the workload and its sidecar, and create them again"
+                                    : "run `snigate init`, and rebuild the container",
+                   "%s is filtered by version %.*s of the helper, and this is snigate " SNIGATE_VERSION, subject->name,
+                   READER_PRINTF(version));
+}
+
 static void relay_probes(struct doctor *doctor, const struct subject *subject, const json_t *report)
 {
     const json_t *probes = json_object_get(report, "probes");
@@ -159,20 +169,37 @@ static void relay_probes(struct doctor *doctor, const struct subject *subject, c
     }
     if (json_is_true(json_object_get(report, "ok")))
         doctor_say(doctor, "container", SEVERITY_OK, NULL, "%s passes verify", subject->name);
-    if (strcmp(compose_text(report, "version"), SNIGATE_VERSION) != 0)
-        doctor_say(doctor, "helper-version", SEVERITY_FAULT, "run `snigate init`, and rebuild the container",
-                   "%s has version %s of the helper, and this is snigate " SNIGATE_VERSION, subject->name,
-                   compose_text(report, "version"));
+    check_version(doctor, subject, reader_of_text(compose_text(report, "version")));
+}
+
+/* What shares its network need not be a sidecar, and then has no helper to ask. */
+static void check_sidecar_version(struct doctor *doctor, const struct subject *subject)
+{
+    struct string_list words = {0};
+    struct buffer output = {0};
+    struct error ignored;
+
+    engine_command(&words, "exec", subject->sidecar, SIDECAR_HELPER, "--version", NULL);
+    bool answered = engine_run(&words, NULL, &output, &ignored);
+    struct reader version = reader_trimmed(buffer_reader(&output));
+    if (answered && reader_accept(&version, "snigate-setup "))
+        check_version(doctor, subject, version);
+    buffer_free(&output);
 }
 
 static void check_workload(struct doctor *doctor, const struct subject *subject)
 {
+    /* A sidecar's workload may be root, and can replace any helper but the one that is mounted. */
+    static const char *const helpers[] = {HANDOFF_MOUNT SIDECAR_HELPER, "/usr/bin/snigate-setup"};
+
     if (subject->sidecar && !check_stranding(doctor, subject))
         return;
+    if (subject->sidecar)
+        check_sidecar_version(doctor, subject);
 
-    json_t *report = run_verify(subject, "/usr/local/bin/snigate-setup");
+    json_t *report = run_verify(subject, helpers[!subject->sidecar]);
     if (!report)
-        report = run_verify(subject, HANDOFF_MOUNT SIDECAR_HELPER);
+        report = run_verify(subject, helpers[!!subject->sidecar]);
     if (report)
         relay_probes(doctor, subject, report);
     else

@@ -92,6 +92,7 @@ static bool set_up_container(struct plan *plan, struct devcontainer *container, 
             return error_fix(error, "take snigate out of it first");
         }
     }
+    devcontainer_pin_workspace(container);
     return devcontainer_describe(container, error) && check_hazards(plan, container, present, error) &&
            devcontainer_gate(container, choose(plan, container, present), &plan->changes, &plan->notices, error);
 }

@@ -9,7 +9,7 @@ import pytest
 
 CONFIG = ".devcontainer/devcontainer.json"
 OVERRIDE = ".devcontainer/compose.snigate.yaml"
-READ_ONLY = "source=${localWorkspaceFolder}/%s,target=${containerWorkspaceFolder}/%s,type=bind,readonly"
+READ_ONLY = "source=${localWorkspaceFolder}/%s,target=/workspaces/${localWorkspaceFolderBasename}/%s,type=bind,readonly"
 
 COMMENTED = """\
 // For the team.
@@ -213,6 +213,12 @@ def test_what_the_host_runs_outside_the_folder_is_guarded_too(workspace, init):
         assert READ_ONLY % (path, path) in config["mounts"]
 
 
+def test_a_guard_that_is_there_is_not_repeated(workspace, init):
+    own = "source=${localWorkspaceFolder}/.devcontainer,target=${containerWorkspaceFolder}/.devcontainer,type=bind,ro"
+    init({CONFIG: {"mounts": [own]}})
+    assert len(read_config(workspace)["mounts"]) == 2
+
+
 def test_humans_set_up_is_converted(workspace, init):
     init(PROJECTS["human"])
     config = read_config(workspace)
@@ -245,7 +251,7 @@ def test_humans_gate_on_another_host_moves_to_the_container(workspace, init):
         ({"dockerComposeFile": "compose.yaml", "service": "web"}, "they have: app,db,cache"),
         ({"mounts": "one"}, "wrong type"),
         ('{\n"image": "a"\n"name": "b"}', "devcontainer.json:3: expected a comma"),
-        (" " * 300_000, "limit"),
+        (b" " * 300_000, "limit"),
     ],
     ids=range(14),
 )

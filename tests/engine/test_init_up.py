@@ -40,7 +40,7 @@ def assert_cannot_change(box, *paths):
         while path:
             assert box.run("mv", path, f"{path}.aside").returncode != 0
             path = path.rpartition("/")[0]
-    assert "Read-only" in box.sh("echo port=1 >> /run/snigate-host/gate").stderr
+    assert "Read-only" in box.sh("echo port=1 >> /run/snigate-host/gate", user="root").stderr
 
 
 def test_image(internet, engine, snigate, set_up, doctor):
@@ -103,7 +103,7 @@ def test_the_remote_user_is_held(internet, engine, workspace, serve, set_up):
 def test_verify_fails_once_the_hosts_files_are_writable(engine, workspace, set_up, doctor):
     set_up({"image": engine.image, "remoteUser": "vscode"})
     path = workspace.project / CONFIG
-    path.write_text("".join(line for line in path.open() if "${containerWorkspaceFolder}" not in line))
+    path.write_text("".join(line for line in path.open() if "/.devcontainer,type=bind" not in line))
     assert failed_probes(engine.up()) == {"host-files"}
     assert doctor().keys() == {"host-files", "set-up"}
 
@@ -155,6 +155,7 @@ def test_two_projects_at_once(internet, engine, workspace, set_up):
     assert_gated(one, internet)
     assert_gated(two, internet, MOUNTED_HELPER, allowed=REFUSED, refused=ALLOWED)
     two.folder = "/workspaces/project"
+    assert two.run("ls", "apps").stdout == "one\ntwo\n"
     assert_cannot_change(two, f"apps/two/{CONFIG}")
 
     sidecar = engine.box(two.inspect()["HostConfig"]["NetworkMode"].removeprefix("container:"))
@@ -171,10 +172,13 @@ def test_a_clone_of_a_project_with_no_dev_container_runs_node(internet, engine, 
     snigate("allow", ALLOWED, status=0)
     workspace.run("sh", "-ec", "git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm t", status=0)
     workspace.run("git", "clone", "-q", ".", "../clone", status=0)
+    # Left to ask git, the tools would mount the folder above.
+    workspace.run("git", "config", "core.worktree", workspace.root, cwd="../clone", status=0)
     assert "snigate trust" in engine.devcontainer("up", folder="../clone", status=1).stderr
     snigate("trust", "--yes", cwd="../clone", status=0)
     box = engine.up(folder="../clone")
     assert_gated(box, internet, MOUNTED_HELPER)
+    assert box.run("ls", "/workspaces").stdout == "clone\n"
 
     engine.docker("cp", "-L", shutil.which("node"), f"{box.id}:/node")
     engine.docker("cp", workspace.ca_file, f"{box.id}:/ca.pem")

@@ -139,8 +139,11 @@ def test_doctor_finds_what_the_engine_withholds(workspace, snigate, doctor, chec
     assert doctor(env={"SNIGATE_ENGINE": workspace.write("engine", script, 0o755)}).keys() == {check}
 
 
-def test_doctor_finds_a_helper_of_another_version(workspace, snigate, run_detached, doctor):
+def test_doctor_finds_a_helper_of_another_version(engine, workspace, snigate, doctor):
     version = snigate("--version", status=0).stdout.split()[1]
     older = (workspace.programs / "snigate-setup").read_bytes().replace(version.encode(), b"0" * len(version))
-    run_detached("-v", f"{workspace.write('older', older, 0o755)}:/usr/local/bin/snigate-setup:ro")
+    workspace.write("prefix/lib/snigate/snigate-setup", older, 0o755)
+    installed = workspace.write("prefix/bin/snigate", (workspace.programs / "snigate").read_bytes(), 0o755)
+    workload = ["-d", "-l", f"snigate.test={engine.name}", engine.image, "sleep", "infinity"]
+    workspace.run(installed, "sidecar", "run", *workload, status=0)
     assert "0" * len(version) in doctor()["helper-version"]["message"]
