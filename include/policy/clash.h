@@ -40,6 +40,7 @@ struct clash_pattern {
     /* A path is absolute, with `..` and links resolved; it need not exist. The workload can make links in the project,
      * so those are not followed where that would allow more: such a path holds a link, and matches nothing. */
     char *text;
+    char *written; /* a path made absolute, but with its links; or NULL */
     struct clash_pattern *children;
     size_t count;
     void *regex;

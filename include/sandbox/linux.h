@@ -10,6 +10,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#define INIT_NAME "sandbox-init"
+
 /* How a place looks from inside. */
 enum view {
     VIEW_READ_ONLY,
@@ -91,7 +93,9 @@ void publisher_close(struct publisher *publisher, struct ev_loop *loop);
 
 MUST_USE bool confine_check_kernel(struct error *error);
 /* Restricts the calling process and its descendants for good. */
-MUST_USE bool confine(const struct layout *layout, struct error *error);
+MUST_USE bool confine(const struct access_plan *plan, struct error *error);
+/* The same for one that is confined already, and has no mounts of its own. */
+MUST_USE bool confine_further(const struct access_plan *plan, bool keeps_network, struct error *error);
 /* Like error_set_errno, for a step that needs privilege in the new namespaces. */
 bool confine_refused(struct error *error, const char *step);
 
@@ -131,3 +135,5 @@ struct setup {
 _Noreturn void init_run(struct setup *setup);
 /* In init's child: confines itself and becomes the command. */
 _Noreturn void command_execute(const struct setup *setup);
+/* exec, or the exit that a shell would make of its failure. */
+_Noreturn void command_become(char **command);

@@ -27,5 +27,9 @@ struct sandbox {
 
 /* The platform's own places: its system folders, and what it makes afresh or hides. */
 void sandbox_add_places(struct sandbox *sandbox);
+/* Whether this process is itself under `snigate run`. */
+bool sandbox_is_inside(void);
+/* There, narrows this process to the plan, and becomes the command. Returns only on failure. */
+MUST_USE bool sandbox_narrow(const struct sandbox *sandbox, bool keeps_network, struct error *error);
 /* Runs the command to its end, and gives its status as waitpid would. The plan must be settled. */
 MUST_USE bool sandbox_run(const struct sandbox *sandbox, int *wait_status, struct error *error);

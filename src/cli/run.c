@@ -3,6 +3,7 @@
 #include "sandbox/sandbox.h"
 #include "state/approval.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -118,24 +119,68 @@ static bool read_policy(struct run *run, struct error *error)
     return read;
 }
 
+/* With one of these closed, a descriptor of ours would take its place. */
+static void open_standard_streams(void)
+{
+    int fd;
+
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    file_close(&fd);
+}
+
+static bool make_plan(struct run *run, struct error *error)
+{
+    if (!read_policy(run, error))
+        return false;
+    access_add_defaults(&run->sandbox.plan, &run->project);
+    sandbox_add_places(&run->sandbox);
+    return access_settle(&run->sandbox.plan, run->rules, run->rule_count, &run->notices, error);
+}
+
 static bool prepare(struct run *run, struct error *error)
 {
-    struct sandbox *sandbox = &run->sandbox;
-
-    if (getenv(SANDBOX_VARIABLE)) {
-        error_set(error, "this is already inside `snigate run`, and a sandbox cannot be made inside another");
-        return error_fix(error, "run the command as it is; for a :sandbox rule, start the agent without `snigate run`");
-    }
-    if (!read_ports(run, error) || (run->ssh_agent && !find_ssh_agent(run, error)) || !approve(run, error) ||
-        !read_policy(run, error))
+    if (!read_ports(run, error) || (run->ssh_agent && !find_ssh_agent(run, error)) || !approve(run, error))
         return false;
-    access_make_tool_folders(sandbox->command[0]);
-    access_add_defaults(&sandbox->plan, &run->project);
-    sandbox_add_places(sandbox);
     if (!run->project.root[0] && isatty(STDERR_FILENO))
         string_list_add(&run->notices,
                         "this folder is in no project, so it is read-only unless an fs rule says otherwise");
-    return access_settle(&sandbox->plan, run->rules, run->rule_count, &run->notices, error);
+    access_make_tool_folders(run->sandbox.command[0]);
+    return make_plan(run, error);
+}
+
+static size_t count_host_rules(const struct clash *rules, enum effect effect, bool for_every_host)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < clash_rule_count(rules); i++) {
+        const struct clash_rule *rule = clash_rule_at(rules, i);
+
+        count +=
+            rule->domain == CLASH_NET && rule->effect == effect && (!for_every_host || rule->subject.kind == CLASH_ANY);
+    }
+    return count;
+}
+
+/* The hook of an agent under `run` asks for this. The outer gate can be left as it is, or cut off, and no more. */
+static bool narrow(struct run *run, struct error *error)
+{
+    if (!run->flags.sandbox) {
+        error_set(error, "this is already inside `snigate run`, where only --sandbox can narrow it");
+        return error_fix(error, "run the command as it is");
+    }
+    if (!project_find(&run->project, NULL, error) || !make_plan(run, error))
+        return false;
+
+    const struct clash *outer = run->rules[0], *inner = run->rules[1];
+    bool keeps_network = count_host_rules(inner, EFFECT_ALLOW, false) > 0;
+    if (keeps_network &&
+        (count_host_rules(inner, EFFECT_ALLOW, true) == 0 || count_host_rules(inner, EFFECT_ASK, false) > 0 ||
+         count_host_rules(inner, EFFECT_DENY, false) > count_host_rules(outer, EFFECT_DENY, false))) {
+        error_set(error, "inside another `snigate run`, a :sandbox cannot choose among hosts");
+        return error_fix(error, "give it (allow (net *)) or no net rule, or start the agent without `snigate run`");
+    }
+    return sandbox_narrow(&run->sandbox, keeps_network, error);
 }
 
 /* A shell tells a fatal signal from an exit status: only the first ends its loop on Ctrl-C. */
@@ -169,7 +214,8 @@ static int run_command(int argc, char **argv)
     int wait_status = 0;
 
     run.sandbox.command = cli_parse_leading(&command_run, argc, argv, options, 1).words;
-    bool prepared = prepare(&run, &error);
+    open_standard_streams();
+    bool prepared = sandbox_is_inside() ? narrow(&run, &error) : prepare(&run, &error);
     cli_print_notices(&run.notices);
     bool ran = prepared && sandbox_run(&run.sandbox, &wait_status, &error);
 

@@ -56,6 +56,8 @@ static bool resolve(const struct clash_document *document, const struct sexpr *f
     must_be_whole(&path);
     if (evaluated && path.length > 0)
         pattern->text = path_resolve(document->root, buffer_text(&path), distrusted);
+    if (pattern->text)
+        pattern->written = must_format("%s/%s", path.data[0] == '/' ? "" : document->root, path.data);
     buffer_free(&path);
     return pattern->text || (evaluated && sexpr_reject(form, "is empty, too long, or a loop of links",
                                                        "write the path that you mean, such as \".\"", error));

@@ -64,6 +64,7 @@ void clash_pattern_free(struct clash_pattern *pattern)
         clash_pattern_free(&pattern->children[i]);
     free(pattern->children);
     free(pattern->text);
+    free(pattern->written);
     pcre2_code_free(pattern->regex);
 }
 

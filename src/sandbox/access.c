@@ -89,6 +89,8 @@ static bool add_pattern(struct access_plan *plan, const struct clash_rule *rule,
     if (pattern->kind == CLASH_TEXT || pattern->kind == CLASH_SUBPATH) {
         char *real = resolved(pattern->text);
 
+        if (rule->effect != EFFECT_ALLOW && pattern->written)
+            note_links(plan, pattern->written, 0);
         /* A path that still holds a link matches nothing. */
         if (real && strcmp(real, pattern->text) == 0)
             append(plan, real,

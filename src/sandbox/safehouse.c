@@ -54,7 +54,7 @@ static void add_place(struct buffer *out, const struct place *place, unsigned ab
 {
     /* Safehouse may allow what the plan does not, so what is withheld or ruled out is denied in so many words. */
     unsigned denied = ~place->access & (above | place->withheld | (place->rule ? ACCESS_ALL : 0));
-    unsigned allowed = place->access & (place->rule || place->access & ~above ? ACCESS_ALL : 0);
+    unsigned allowed = place->access & (place->rule || place->access & ~above ? ACCESS_ALL : place->basic);
 
     if (allowed & CLASH_READ)
         add_rule(out, true, "file-read-metadata", "subpath", place->path);
@@ -127,13 +127,15 @@ static bool chooses_permissions(char *const *command)
 void safehouse_command(struct string_list *words, const struct sandbox *sandbox, const char *environment_file,
                        const char *profile_file, char *const *environment, struct string_list *notices)
 {
+    const char *root = sandbox->project->root;
     bool is_claude = strcmp(path_last_name(sandbox->command[0]), "claude") == 0;
 
     string_list_add(words, "safehouse");
     add_option(words, "env", environment_file);
     add_option(words, "append-profile", profile_file);
-    /* The profile says what may be written, not the folder that Safehouse would pick. */
-    add_option(words, "workdir", "");
+    /* Safehouse makes its working folder writable. */
+    add_option(words, "workdir", root[0] && access_place_of(&sandbox->plan, root)->access == ACCESS_ALL ? root : "");
+    add_option(words, "add-dirs-ro", ".");
     if (is_claude)
         pass_cmux_variables(words, environment, notices);
     string_list_add(words, "--");

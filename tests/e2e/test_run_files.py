@@ -194,6 +194,26 @@ def test_a_named_sandbox_only_narrows(sandbox, workspace):
     assert "nothing" in sandbox.run("true", flags=["--sandbox", "nothing"], status=2).stderr
 
 
+def test_a_named_sandbox_narrows_inside_a_run(sandbox, workspace, internet):
+    internet.web("allowed.example")
+    files = '(allow (fs read "/" *)) (allow (fs write "." *))'
+    inner = {
+        "offline": '(allow (fs read "/" *)) (allow (fs write "./target" *))',
+        "online": files + "(allow (net *))",
+        "hosts": files + '(allow (net "allowed.example"))',
+        "hole": files + '(deny (fs write "./target" *))',
+    }
+    rules = [f'(allow (exec "{name}") :sandbox "{name}")' for name in inner]
+    main = policy(*rules, '(deny (fs * "./secrets" *))', '(allow (net "allowed.example"))', default="allow")
+    sandbox.rules("".join(f'(policy "{name}" {text})' for name, text in inner.items()) + main)
+    workspace.write("secrets/key", "")
+    fetch = "curl -f https://allowed.example/"
+    allowed = ["offline touch target/new", "online touch beside", f"online {fetch}"]
+    refused = ["offline touch other", f"offline {fetch}", "online cat secrets/key", "hosts true", "hole true"]
+    allowed, refused = ([f"snigate run --sandbox {line}" for line in lines] for lines in (allowed, refused))
+    assert sandbox.succeeding(*allowed, *refused) == allowed
+
+
 @pytest.mark.parametrize(
     ("rule", "fix"),
     [
@@ -253,7 +273,11 @@ def test_policy_files_and_agents_settings_are_read_only_present_or_not(sandbox, 
 def test_a_link_on_the_way_to_a_protected_file_stays(sandbox, workspace):
     workspace.write("scripts/hooks/pre-commit", "")
     (workspace.project / ".git/hooks").symlink_to("../scripts/hooks")
-    assert sandbox.succeeding("rm .git/hooks", "echo x >scripts/hooks/pre-commit", "mv scripts s") == []
+    workspace.write("real/key", "")
+    (workspace.project / "secrets").symlink_to("real")
+    sandbox.rules(policy('(deny (fs write "./secrets" *))'))
+    lines = ["rm .git/hooks", "echo x >scripts/hooks/pre-commit", "mv scripts s", "rm secrets", "echo x >real/key"]
+    assert sandbox.succeeding(*lines) == []
 
 
 def test_git_works_but_its_hooks_and_configuration_stay(sandbox, workspace):
@@ -295,6 +319,13 @@ def test_one_run_ending_leaves_another_protected(sandbox, workspace, closing):
     wait_until(lambda: not workspace.processes())
     sandbox.run("true", status=0)
     assert os.listdir(workspace.project) == [".git"]
+
+
+def test_settings_made_during_one_run_are_seen_by_the_next(sandbox, workspace, closing):
+    closing(sandbox.session())
+    workspace.write(".claude/settings.json", "{}")
+    lines = ["cat .claude/settings.json", "echo >.claude/settings.json"]
+    assert sandbox.succeeding(*lines) == lines[:1]
 
 
 CONNECT = """

@@ -69,6 +69,7 @@ def test_status_streams_and_arguments_pass_through(sandbox):
 def test_redirections_and_substitutions_work(sandbox, workspace):
     workspace.run("bash", "-c", "snigate run -- sh -c 'cat $0 >/dev/stdout' <(echo piped) >~/out", status=0)
     assert (workspace.home / "out").read_text() == "piped\n"
+    workspace.run("bash", "-c", "snigate run -- sh -c 'exit 7' <&- >&- 2>&-", status=7)
 
 
 def test_failures_to_start(sandbox, workspace):

@@ -121,11 +121,12 @@ static void assert_command(const char *given, const char *expected, size_t notic
     char reviewed[] = "CMUX_TAB_ID=1", other[] = "CMUX_SOCKET_PASSWORD=x";
     struct string_list words = {0}, notices = {0};
     struct buffer line = {0};
+    struct sandbox sandbox = {&(struct project){.root = "/p"}, .command = command,
+                              .plan = {&(struct place){.access = ACCESS_ALL}, 1}};
 
     for (char *rest = copy, **word = command; rest; word++)
         *word = strsep(&rest, "|");
-    safehouse_command(&words, &(struct sandbox){.command = command}, "E", "P", (char *[]){reviewed, other, NULL},
-                      &notices);
+    safehouse_command(&words, &sandbox, "E", "P", (char *[]){reviewed, other, NULL}, &notices);
     for (size_t i = 0; i < words.count; i++)
         buffer_printf(&line, "%s%s", i ? "|" : "", words.items[i]);
     assert_string_equal(buffer_text(&line), expected);
@@ -136,7 +137,7 @@ static void assert_command(const char *given, const char *expected, size_t notic
     free(copy);
 }
 
-#define WRAPPER "safehouse|--env=E|--append-profile=P|--workdir=|"
+#define WRAPPER "safehouse|--env=E|--append-profile=P|--workdir=/p|--add-dirs-ro=.|"
 
 static void arguments_pass_verbatim(UNUSED void **state)
 {

@@ -16,6 +16,17 @@ void sandbox_add_places(UNUSED struct sandbox *sandbox)
 {
 }
 
+bool sandbox_is_inside(void)
+{
+    return getenv(SANDBOX_VARIABLE) != NULL;
+}
+
+bool sandbox_narrow(UNUSED const struct sandbox *sandbox, UNUSED bool keeps_network, struct error *error)
+{
+    error_set(error, "on macOS, `run` cannot enforce a :sandbox");
+    return error_fix(error, "remove :sandbox from the rule");
+}
+
 static bool check_options(const struct sandbox *sandbox, struct error *error)
 {
     for (size_t i = 0; i < sandbox->published_count; i++)

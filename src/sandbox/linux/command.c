@@ -67,20 +67,13 @@ static bool prepare(const struct setup *setup, struct error *error)
 {
     if (!set_environment(setup->sandbox) || !close_ways_out() || !give_shell_own_group(setup))
         return error_set_errno(error, "cannot prepare the command");
-    return confine(&setup->layout, error);
+    return confine(&setup->sandbox->plan, error);
 }
 
-void command_execute(const struct setup *setup)
+void command_become(char **command)
 {
-    char **command = setup->sandbox->command;
     struct error error;
 
-    if (!prepare(setup, &error)) {
-        error_print("snigate", &error);
-        _exit(EXIT_REFUSED);
-    }
-    setrlimit(RLIMIT_NOFILE, &setup->open_files);
-    sigprocmask(SIG_SETMASK, &setup->signal_mask, NULL);
     execvp(command[0], command);
 
     /* A folder in PATH that cannot be searched makes any name look forbidden. */
@@ -92,4 +85,17 @@ void command_execute(const struct setup *setup)
                                  : "check that it is executable, and that the fs rules let it be read");
     error_print("snigate", &error);
     _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+void command_execute(const struct setup *setup)
+{
+    struct error error;
+
+    if (!prepare(setup, &error)) {
+        error_print("snigate", &error);
+        _exit(EXIT_REFUSED);
+    }
+    setrlimit(RLIMIT_NOFILE, &setup->open_files);
+    sigprocmask(SIG_SETMASK, &setup->signal_mask, NULL);
+    command_become(setup->sandbox->command);
 }

@@ -117,17 +117,17 @@ static bool allow_stream(int ruleset, uint64_t handled, int fd)
     return allow(ruleset, fd, handled & rights_of(access) & RIGHTS_OF_FILES) || errno == EBADFD || errno == EBADF;
 }
 
-static bool restrict_files(const struct layout *layout)
+static bool restrict_files(const struct access_plan *plan)
 {
     struct ruleset attributes = ruleset_for(landlock_version());
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
     bool sound = ruleset >= 0;
 
-    for (size_t i = 0; i < layout->plan->count && sound; i++) {
-        const struct place *place = &layout->plan->places[i];
-        bool adds = i == 0 || place->connects || place->access & ~layout->plan->places[place->parent].access;
+    for (size_t i = 0; i < plan->count && sound; i++) {
+        const struct place *place = &plan->places[i];
+        bool adds = i == 0 || place->connects || place->access & ~plan->places[place->parent].access;
 
-        if (adds && layout->entries[i].view != VIEW_HIDDEN)
+        if (adds)
             sound = allow_place(ruleset, attributes.handled, place);
     }
     for (int fd = 0; fd <= STDERR_FILENO && sound; fd++)
@@ -152,6 +152,11 @@ static const struct refused_call {
     {SCMP_SYS(request_key), ENOSYS, -1, 0},
 };
 
+static const struct refused_call network_calls[] = {
+    {SCMP_SYS(socket), EACCES, 0, AF_INET},
+    {SCMP_SYS(socket), EACCES, 0, AF_INET6},
+};
+
 /* A call of any other architecture kills its thread. */
 static int add_32_bit_calls(scmp_filter_ctx filter)
 {
@@ -162,13 +167,13 @@ static int add_32_bit_calls(scmp_filter_ctx filter)
     return seccomp_arch_add(filter, native == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM);
 }
 
-static bool restrict_calls(void)
+static bool restrict_calls(const struct refused_call *calls, size_t count)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int result = filter ? add_32_bit_calls(filter) : -ENOMEM;
 
-    for (size_t i = 0; i < COUNT_OF(refused_calls) && result == 0; i++) {
-        const struct refused_call *refused = &refused_calls[i];
+    for (size_t i = 0; i < count && result == 0; i++) {
+        const struct refused_call *refused = &calls[i];
         /* The kernel ignores the upper half of these arguments. */
         struct scmp_arg_cmp test = {(unsigned)refused->argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, refused->value};
 
@@ -191,12 +196,25 @@ static bool drop_privileges(void)
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_capset, &header, none) == 0;
 }
 
-bool confine(const struct layout *layout, struct error *error)
+static bool apply(const struct access_plan *plan, const struct refused_call *calls, size_t count, struct error *error)
 {
-    if (!drop_privileges() || !restrict_files(layout))
+    if (!drop_privileges() || !restrict_files(plan))
         return error_set_errno(error, "cannot apply the file rules with Landlock");
-    if (restrict_calls())
+    if (restrict_calls(calls, count))
         return true;
     error_set_errno(error, "cannot filter the command's system calls");
     return error_fix(error, "use a kernel with CONFIG_SECCOMP_FILTER");
+}
+
+bool confine(const struct access_plan *plan, struct error *error)
+{
+    return apply(plan, refused_calls, COUNT_OF(refused_calls), error);
+}
+
+bool confine_further(const struct access_plan *plan, bool keeps_network, struct error *error)
+{
+    if (landlock_version() >= VERSION_TRUNCATE)
+        return apply(plan, network_calls, keeps_network ? 0 : COUNT_OF(network_calls), error);
+    error_set(error, "this kernel cannot enforce a :sandbox inside another `snigate run`");
+    return error_fix(error, "use Linux 6.2 or later, or start the agent without `snigate run`");
 }

@@ -122,11 +122,16 @@ static struct ev_loop *start_command(struct init *init)
 {
     struct ev_loop *loop = ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK | EVBACKEND_EPOLL);
     struct error error;
-    sigset_t handled;
+    sigset_t handled, early;
 
+    sigpending(&early);
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);
     sigaddset(&handled, SIGIO);
+    /* The command was not there to get what came so far, so `run` must be free to pass it on. */
+    for (int number = 1; number < NSIG; number++)
+        while (!sigismember(&handled, number) && sigismember(&early, number) == 1 && take_pending(number))
+            continue;
     int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     if (!loop || signals < 0 || (init->command = fork()) < 0) {
         error_set_errno(&error, "cannot start the command");
@@ -166,7 +171,7 @@ void init_run(struct setup *setup)
     struct error error;
 
     /* Under its old name, `pkill snigate` would look like a signal for the whole group. */
-    prctl(PR_SET_NAME, "sandbox-init");
+    prctl(PR_SET_NAME, INIT_NAME);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     build(&init);
 

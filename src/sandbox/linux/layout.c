@@ -2,6 +2,8 @@
  * Read-only mounts also stop what Landlock does not see, such as chmod. */
 #include "sandbox/linux.h"
 
+#include "base/tree.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -45,8 +47,12 @@ static bool hold_folder(struct layout *layout, const char *path)
 
         if (!made && errno != EEXIST)
             return false;
-        if (lstat(path, &named) == 0 && !made && !file_is_stand_in(&named))
-            return true;
+        if (lstat(path, &named) == 0 && !file_is_stand_in(&named)) {
+            /* A file system that keeps no modes would leave one that nobody recognises. */
+            if (made && rmdir(path) == 0)
+                errno = ENOTSUP;
+            return !made;
+        }
         int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (fd >= 0 && flock(fd, LOCK_SH) == 0 && fstat(fd, &status) == 0 && status.st_nlink > 0) {
             layout->stand_ins = must_grow(layout->stand_ins, layout->stand_in_count, sizeof *layout->stand_ins);
@@ -81,6 +87,17 @@ static bool seed_file(const struct place *place)
     return written;
 }
 
+/* The user may have put a file in a stand-in, while another run held it. */
+static bool is_empty(const char *path)
+{
+    struct string_list names = {0};
+
+    tree_list(path, "", &names);
+    bool empty = names.count == 0;
+    string_list_free(&names);
+    return empty;
+}
+
 /* Only what exists can be mounted on. */
 static bool occupy(struct layout *layout, struct layout_entry *entry, const struct layout_entry *parent,
                    struct error *error)
@@ -98,10 +115,11 @@ static bool occupy(struct layout *layout, struct layout_entry *entry, const stru
     /* Where we cannot create it for these reasons, neither can the command. */
     if (!held && is_needed && errno != EROFS && errno != ENOTDIR) {
         error_set_errno(error, "cannot keep the command from creating %s", place->path);
-        return error_fix(error, "make its folder writable for you, or deny writing there with an fs rule");
+        return error_fix(error, "its folder must be writable for you, on a file system with Unix permissions;\n"
+                                "or deny writing to that folder with an fs rule");
     }
     entry->type = lstat(place->path, &status) == 0 ? status.st_mode & S_IFMT : 0;
-    entry->stands_in = is_needed && entry->type && file_is_stand_in(&status);
+    entry->stands_in = is_needed && entry->type && file_is_stand_in(&status) && is_empty(place->path);
     return true;
 }
 
