@@ -19,6 +19,8 @@ struct record_field {
 /* Maps the file. Its fields stay valid until record_close, even if the file is replaced. */
 MUST_USE enum file_status record_open(struct record *record, const char *path, const char *kind, struct error *error);
 void record_close(struct record *record);
+/* Gives back the memory that reading it took. Its fields stay valid. */
+void record_release_pages(const struct record *record);
 /* Checks a whole record, and gives its fields. */
 MUST_USE bool record_parse(struct reader bytes, const char *kind, struct reader *fields, struct error *error);
 MUST_USE bool record_next(struct reader *fields, struct record_field *field);

@@ -8,10 +8,14 @@
 struct view {
     const struct project *project;
     struct snapshot approved;
-    struct snapshot disk;    /* each file that was looked at */
+    struct snapshot disk;    /* the files that may have to be shown and approved */
     struct snapshot sibling; /* with nothing approved here, what another worktree approved; never in force */
     struct project_path session_folder;
-    bool as_written;
+    enum view_form {
+        VIEW_APPROVED,
+        VIEW_DISK,
+        VIEW_DISK_KEPT, /* each file is read once, into `disk` */
+    } gives;
     struct string_list *waiting; /* if set, each approved file that is read is compared with the disk */
     bool met_unreviewed;
 };

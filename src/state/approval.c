@@ -87,7 +87,7 @@ bool approval_sources_open_as_written(struct policy_sources *sources, const stru
 
     view->project = project;
     view->session_folder = project_path(project, PROJECT_SESSION_FOLDER);
-    view->as_written = true;
+    view->gives = VIEW_DISK;
     *sources = view_sources(view, &no_flags, false);
     return true;
 }

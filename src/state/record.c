@@ -92,6 +92,12 @@ void record_close(struct record *record)
     *record = (struct record){0};
 }
 
+void record_release_pages(const struct record *record)
+{
+    if (record->mapping.length > MIB)
+        madvise((void *)record->mapping.data, record->mapping.length, MADV_DONTNEED);
+}
+
 struct reader record_get(const struct record *record, const char *name)
 {
     struct record_field field;

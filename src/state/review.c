@@ -31,6 +31,10 @@ static bool change_waits(struct view *view, const struct approval_request *reque
     compiles(view, request->flags, &ignored);
     view->waiting = NULL;
 
+    /* The new form may no longer name them, and their change is part of the diff all the same. */
+    for (size_t i = 0; i < waiting.count; i++)
+        snapshot_look(&view->disk, view->project->root, waiting.items[i]);
+
     bool waits = waiting.count > 0;
     for (size_t i = 0; request->every_file && i < view->approved.count; i++) {
         const struct snapshot_file *approved = &view->approved.files[i];
@@ -156,7 +160,7 @@ static enum approval_outcome review(struct view *view, const struct approval_req
     if (!change_waits(view, request) && !request->leaves)
         return request->answer == APPROVAL_SHOW_ONLY || store_absences(view, error) ? APPROVAL_UNCHANGED
                                                                                     : APPROVAL_FAILED;
-    view->as_written = true;
+    view->gives = VIEW_DISK_KEPT;
     if (!compiles(view, request->flags, error)) {
         /* A workload that breaks the file must not be able to keep the approved form from starting. */
         bool can_go_on =

@@ -75,21 +75,43 @@ static enum file_status give(const struct snapshot_file *file, const char *path,
     return file ? file->status : FILE_MISSING;
 }
 
-static enum file_status read_inside(struct view *view, const char *path, struct buffer *out, struct error *error)
+/* Keeps no copy, and reads no more than the approved form's length. */
+static bool is_on_disk(const struct view *view, const struct snapshot_file *approved)
 {
-    const char *root = view->project->root;
+    struct snapshot_file disk = {0};
+    struct error ignored;
 
-    if (view->as_written)
-        return give(snapshot_look(&view->disk, root, path), path, out, error);
+    disk.status = inside_read(view->project->root, approved->path, approved->content.length, &disk.storage, &ignored);
+    disk.content = buffer_reader(&disk.storage);
 
+    bool same = snapshot_same(approved, &disk);
+    buffer_free(&disk.storage);
+    return same;
+}
+
+static enum file_status read_approved(struct view *view, const char *path, struct buffer *out, struct error *error)
+{
     const struct snapshot_file *approved = snapshot_find(&view->approved, path);
     bool unreviewed = view_is_unreviewed(view, path, error);
+
     if (view->waiting && !string_list_has(view->waiting, path) &&
-        (unreviewed || !snapshot_same(approved, snapshot_look(&view->disk, root, path))))
+        (unreviewed || (approved && !is_on_disk(view, approved))))
         string_list_add(view->waiting, path);
     if (unreviewed)
         return FILE_FAILED;
-    return give(approved ? approved : snapshot_look(&view->disk, root, path), path, out, error);
+
+    enum file_status status = give(approved ? approved : snapshot_find(&view->disk, path), path, out, error);
+    record_release_pages(&view->approved.record);
+    return status;
+}
+
+static enum file_status read_inside(struct view *view, const char *path, struct buffer *out, struct error *error)
+{
+    if (view->gives == VIEW_APPROVED)
+        return read_approved(view, path, out, error);
+    if (view->gives == VIEW_DISK)
+        return inside_read(view->project->root, path, POLICY_FILE_MAX, out, error);
+    return give(snapshot_look(&view->disk, view->project->root, path), path, out, error);
 }
 
 static enum file_status read_file(void *context, const char *path, struct buffer *out, bool *in_project,

@@ -15,6 +15,9 @@ POLICY = f"proxy:\n  # ours\n  domains: [{GOOD}]\n  files: [lists/hosts.txt]\n  
 WIDE = f"proxy:\n  domains: [{GOOD}, {EVIL}]\n"
 USER_POLICY = "proxy:\n  domains: ['*.example.org']\n"
 
+# Its resolver says at once that a name does not exist.
+pytestmark = pytest.mark.usefixtures("internet")
+
 
 @pytest.fixture
 def project(workspace, snigate):

@@ -16,6 +16,9 @@ from harness.lifecycle import passes, status_of
 
 NAME, OTHER = "api.example.com", "other.example.org"
 
+# Its resolver says at once that a name does not exist.
+pytestmark = pytest.mark.usefixtures("internet")
+
 
 def policy(*hosts):
     return f"proxy:\n  domains: {json.dumps(hosts)}\n"
