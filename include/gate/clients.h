@@ -22,8 +22,8 @@ struct clients {
     struct client *buckets[CLIENT_BUCKETS];
     struct list all;
     size_t count, connections, unfinished_count;
-    size_t capacity;        /* how many connections the descriptors allow */
-    struct client stranger; /* stands for all who are not admitted, so that they cost no memory */
+    size_t open_most, unfinished_most; /* as the descriptors allow, at two for each */
+    struct client stranger;            /* stands for all who are not admitted, so that they cost no memory */
 };
 
 void clients_init(struct clients *clients);
@@ -45,6 +45,5 @@ struct client *clients_stranger(struct gate *gate, const struct address *address
 /* Whether the client, its newest connection counted, leaves enough for the others. */
 bool client_is_within_share(const struct gate *gate, const struct client *client);
 void client_count_connection(struct gate *gate, struct client *client, int change);
-bool clients_have_too_many_unfinished(const struct clients *clients);
 /* The client with the most unfinished sessions, or NULL if there are none. */
 struct client *clients_slowest(const struct clients *clients);

@@ -31,8 +31,10 @@ static size_t raise_descriptor_limit(void)
 void clients_init(struct clients *clients)
 {
     size_t descriptors = raise_descriptor_limit();
+    size_t pairs = (descriptors - smaller_of(DESCRIPTORS_KEPT, descriptors / 2)) / 2;
+    size_t unfinished_most = smaller_of(UNFINISHED_MAX, pairs / 4);
 
-    *clients = (struct clients){.capacity = (descriptors - smaller_of(DESCRIPTORS_KEPT, descriptors / 2)) / 2};
+    *clients = (struct clients){.unfinished_most = unfinished_most, .open_most = pairs - unfinished_most};
     list_init(&clients->all);
 }
 
@@ -129,22 +131,18 @@ bool client_is_within_share(const struct gate *gate, const struct client *client
 {
     const struct clients *clients = &gate->clients;
     uint32_t most = gate_settings(gate)->connections_most;
+    size_t open = clients->connections - clients->unfinished_count;
 
-    if (clients->connections > clients->capacity || (most && clients->connections > most))
+    if (open > clients->open_most || (most && open > most))
         return false;
     /* Alone, a client may take four fifths; the next four fifths of the rest, and so on. */
-    return client->connections <= 4 * (clients->capacity - clients->connections) + 1;
+    return client->connections - client->unfinished_count <= 4 * (clients->open_most - open) + 1;
 }
 
 void client_count_connection(struct gate *gate, struct client *client, int change)
 {
     client->connections += (size_t)change;
     gate->clients.connections += (size_t)change;
-}
-
-bool clients_have_too_many_unfinished(const struct clients *clients)
-{
-    return clients->unfinished_count >= smaller_of(UNFINISHED_MAX, clients->capacity / 2);
 }
 
 struct client *clients_slowest(const struct clients *clients)

@@ -196,10 +196,10 @@ static enum progress read_dns(struct session *session)
         .gate = session->gate, .client = session->attempt.client, .over_tcp = true, .answered = on_dns_answered};
     if (!dns_read_query(message, &question->query))
         return refuse(session, REASON_MALFORMED);
-    if (!client_is_within_share(session->gate, question->client))
-        return refuse(session, REASON_TOO_MANY);
     consume_up_to(session, rest);
     session_hold(session);
+    if (!client_is_within_share(session->gate, question->client))
+        return refuse(session, REASON_TOO_MANY);
     dns_answer(question);
     return MOVED_ON;
 }

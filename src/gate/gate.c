@@ -3,6 +3,7 @@
 #include "base/timestamp.h"
 #include "gate/platform.h"
 #include "gate/reload.h"
+#include "gate/reserve.h"
 #include "gate/stream.h"
 
 #include <errno.h>
@@ -26,25 +27,6 @@ struct process {
     ev_io stop;
 };
 
-static void sleep_briefly(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = 10L * 1000 * 1000}, NULL);
-}
-
-/* libev aborts if an allocation fails, so give a passing shortage time to pass. */
-static void *patient_realloc(void *memory, long size)
-{
-    void *resized = NULL;
-
-    if (size == 0) {
-        free(memory);
-        return NULL;
-    }
-    for (int tries = 0; tries < 3000 && !(resized = realloc(memory, (size_t)size)); tries++)
-        sleep_briefly();
-    return resized;
-}
-
 static bool take_lock(struct process *process, struct error *error)
 {
     const struct project *project = process->gate.options->project;
@@ -59,7 +41,7 @@ static bool take_lock(struct process *process, struct error *error)
             error_set(error, "the gate of %s is already running", project->root[0] ? project->root : project->name);
             return error_fix(error, "see it with: snigate status\nstop it with: snigate stop");
         }
-        sleep_briefly();
+        nanosleep(&(struct timespec){.tv_nsec = 10L * 1000 * 1000}, NULL);
     }
     project_clear_session(project);
     return true;
@@ -232,7 +214,7 @@ enum exit_status gate_run(const struct gate_options *options, struct error *erro
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    ev_set_allocator(patient_realloc);
+    ev_set_allocator(reserve_realloc);
     gate->loop = ev_loop_new(EVBACKEND_EPOLL | EVBACKEND_KQUEUE | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
     if (!gate->loop) {
         error_set_errno(error, "cannot start the event loop");

@@ -12,6 +12,8 @@
 #define DEADLINE_SECONDS 10.0
 #define LINGER_SECONDS 2.0
 
+static void on_readable(struct ev_loop *loop, ev_io *watcher, int events);
+
 static void unlist_unfinished(struct session *session)
 {
     if (list_is_empty(&session->unfinished_link))
@@ -21,12 +23,28 @@ static void unlist_unfinished(struct session *session)
     session->gate->clients.unfinished_count--;
 }
 
-void session_hold(struct session *session)
+static void stop_watching(struct session *session)
 {
     unlist_unfinished(session);
     ev_io_stop(session->gate->loop, &session->client_watcher);
     ev_io_stop(session->gate->loop, &session->origin_watcher);
     ev_timer_stop(session->gate->loop, &session->timer);
+}
+
+/* Only a reset means that the client has left. After its end of input, it may still want the reply. */
+static void on_readable_while_held(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
+{
+    if (socket_error(watcher->fd) != 0)
+        session_close(CONTAINER_OF(watcher, struct session, client_watcher));
+    else
+        ev_io_stop(loop, watcher);
+}
+
+void session_hold(struct session *session)
+{
+    stop_watching(session);
+    ev_set_cb(&session->client_watcher, on_readable_while_held);
+    ev_io_start(session->gate->loop, &session->client_watcher);
 }
 
 void session_set_timer(struct session *session, double seconds, void (*expired)(struct ev_loop *, ev_timer *, int))
@@ -44,7 +62,7 @@ void session_drop_origin(struct session *session)
 
 static void stop_work(struct session *session)
 {
-    session_hold(session);
+    stop_watching(session);
     ask_withdraw(session);
     route_cancel(&session->route);
     lookup_cancel(&session->question.lookup);
@@ -114,10 +132,11 @@ static void wait_for_client(struct session *session)
 {
     struct gate *gate = session->gate;
 
+    ev_set_cb(&session->client_watcher, on_readable);
     ev_io_start(gate->loop, &session->client_watcher);
     if (!list_is_empty(&session->unfinished_link))
         return;
-    if (clients_have_too_many_unfinished(&gate->clients))
+    if (gate->clients.unfinished_count >= gate->clients.unfinished_most)
         sessions_evict_one(gate);
     list_append(&session->attempt.client->unfinished, &session->unfinished_link);
     session->attempt.client->unfinished_count++;
