@@ -26,7 +26,7 @@ enum project_file {
     PROJECT_APPROVAL,
     PROJECT_APPROVAL_LOCK,
     PROJECT_LAUNCH,      /* how `start` was last called */
-    PROJECT_START_LOCK,  /* held while a command starts or stops the gate */
+    PROJECT_START_LOCK,  /* held while a command starts or stops the gate, or adds rules */
     PROJECT_GATE_ERRORS, /* the standard error of a gate in the background */
 };
 

@@ -9,8 +9,10 @@
 #include "state/control.h"
 #include "state/launch.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 struct entry {
     enum grant_kind kind;
@@ -316,12 +318,27 @@ static bool check_session_is_open(const struct project *project, struct error *e
     return error_fix(error, "run snigate start first, or leave --session out");
 }
 
+/* Every project may edit the user's file, so no project's lock is enough. */
+static bool edit_exclusively(struct plan *plan, struct error *error)
+{
+    struct project_path home;
+
+    if (!project_state_home(&home, error))
+        return false;
+
+    int lock = open(home.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool edited = ((lock >= 0 && flock(lock, LOCK_EX) == 0) || error_set_errno(error, "cannot lock %s", home.text)) &&
+                  approval_edit(plan->project, plan->outcome->path, edit_all, plan, &plan->outcome->waits, error);
+    file_close(&lock);
+    return edited;
+}
+
 static bool carry_out(struct plan *plan, struct error *error)
 {
     struct grant_outcome *outcome = plan->outcome;
 
     if ((plan->layer == LAYER_SESSION && !check_session_is_open(plan->project, error)) ||
-        !approval_edit(plan->project, outcome->path, edit_all, plan, &outcome->waits, error)) {
+        !edit_exclusively(plan, error)) {
         string_list_free(&outcome->added);
         string_list_free(&outcome->unneeded);
         return false;
@@ -336,8 +353,13 @@ enum exit_status grant_add(const struct project *project, enum layer layer, cons
     enum exit_status status = EXIT_USAGE;
 
     *outcome = (struct grant_outcome){0};
+    /* A gate that is starting would miss the reload, and a racing edit could pass for a change that nobody approved. */
+    int lock = project_prepare(project, error) ? project_lock(project, PROJECT_START_LOCK, error) : -1;
+    if (lock < 0)
+        return EXIT_REFUSED;
     if (make_plan(&plan, grants, count, error))
         status = carry_out(&plan, error) ? EXIT_OK : EXIT_REFUSED;
+    file_close(&lock);
     free(plan.entries);
     launch_free(&plan.launch);
     return status;

@@ -160,9 +160,16 @@ def test_the_users_own_link_is_kept(workspace, snigate):
     assert real.read_text() == "proxy:\n  domains: [a.example]\n"
 
 
-def test_racing_allows_all_count(workspace, in_force):
+@pytest.mark.parametrize("scope", [[], ["--user"]], ids=["one project", "many projects"])
+def test_racing_allows_all_count(workspace, in_force, scope):
     names = [f"h{number}.example" for number in range(8)]
-    racers = [workspace.popen("snigate", "allow", name, stdout=subprocess.DEVNULL) for name in names]
+    folders = [workspace.root / name if scope else workspace.project for name in names]
+    for folder in folders:
+        (folder / ".git").mkdir(parents=True, exist_ok=True)
+    racers = [
+        workspace.popen("snigate", "allow", *scope, name, cwd=folder, stdout=subprocess.DEVNULL)
+        for name, folder in zip(names, folders, strict=True)
+    ]
     assert [racer.wait(60) for racer in racers] == [0] * len(names)
     assert {in_force(name) for name in names} == {"allow"}
 
