@@ -56,8 +56,8 @@ def test_private_opens_a_name_and_the_refusal_says_so(internet, serve):
     assert (get(gate, NAME).status, get(gate, SECOND).status) == (200, 403)
 
 
-def test_the_hosts_own_addresses_need_a_range(internet, workspace, serve, closing):
-    gate = serve({"domains": ["*.example.com"], "private": ["*.example.com"]})
+def test_the_hosts_own_addresses_are_refused_unless_opened(internet, workspace, serve, closing):
+    gate = serve({"domains": ["*.example.com"], "private": ["loop.example.com", "wan.example.com"]})
     # The public-looking one comes after the gate started, as on a laptop that joins a network.
     workspace.run("ip", "addr", "add", "93.184.219.1/32", "dev", "uplink", status=0)
     own = {"loop.example.com": "127.0.0.1", "lan.example.com": internet.HOST, "wan.example.com": "93.184.219.1"}
@@ -196,19 +196,16 @@ def test_the_hosts_file_comes_first(internet, serve):
 
 
 @pytest.mark.parametrize("how", ["rewritten", "replaced", "linked"])
-def test_a_change_of_resolver_is_followed(internet, serve, cleanup, how):
+def test_a_change_of_resolver_is_followed(internet, workspace, serve, how):
     resolver = internet.resolver()
     resolver.set("*.example.com", internet.tcp(None, 443).address)
     gate = serve({"domains": ["*.example.com"]}, user=True)
     assert tls_outcome(gate, NAME) == "failed"
-    config, elsewhere = Path("/etc/resolv.conf"), Path("/run/NetworkManager/resolv.conf")
+    config = Path("/etc/resolv.conf")
     if how != "rewritten":
         config.unlink()
-    if how == "linked":
-        elsewhere.parent.mkdir()
-        config.symlink_to(elsewhere)
-        cleanup.callback(elsewhere.parent.rmdir)
-        cleanup.callback(elsewhere.unlink)
+    if how == "linked":  # as a VPN's client does, to a file of its own
+        config.symlink_to(workspace.write(workspace.root / "vpn/resolv.conf", ""))
     config.write_text(f"nameserver {resolver.address}\n")
     wait_until(lambda: tls_outcome(gate, NAME) == "relayed", "the new resolver to be used")
 

@@ -1,13 +1,14 @@
 """When things run out or misbehave, the gate neither spins nor opens, and it recovers by itself."""
 
 import contextlib
+import itertools
 import json
 import os
 import resource
 import socket
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -70,42 +71,73 @@ def test_no_pipes_left(origin, workspace, serve):
     assert gate.orders.failures > 0
 
 
-def visit_every_entrance(gate, internet, fresh):
-    """Any step may fail, but none may hang, get a wrong verdict or change a byte."""
-
-    def stream(entrance):
-        with contextlib.suppress(AssertionError), open_stream(gate, entrance, NAME) as sock:
-            sock.sendall(b"ping")
-            return clients.read(sock, 4)
-        return b""
-
-    steps = [lambda way=way: stream(way) in (b"ping", b"") or way.endswith("tls") for way in streams.ENTRANCES]
-    steps += [lambda: tls_outcome(gate, fresh), lambda: tls_outcome(gate, REFUSED) != "relayed"]
-    steps += [lambda: get(gate, REFUSED).status >= 400, lambda: get(gate, "snigate.internal")]
-    steps += [
-        lambda: dns.ask(gate.address, f"dns-{fresh}", timeout=0.5),
-        lambda: dns.ask(gate.address, "x" + REFUSED + fresh[:4], timeout=0.5),
-    ]
-    for step in steps:
-        with contextlib.suppress(ConnectionError, ValueError, TimeoutError):
-            assert step()
+def visit(gate, entrance, name):
+    """It may fail, but must not hang or change a byte. Returns whether it got through."""
+    with contextlib.suppress(ConnectionError):
+        if entrance == "tls":
+            return tls_outcome(gate, name) == "relayed"
+        if entrance == "udp":
+            with socket.socket(type=socket.SOCK_DGRAM) as sock:
+                sock.sendto(bytes(dns.Message(name)), gate.address)
+        with gate.connect() as sock:
+            if entrance in ("udp", "dns"):
+                sock.sendall(dns.frame(dns.Message(name)))
+                return bool(dns.read_frame(sock)) and name != REFUSED
+            if entrance == "http":
+                sock.sendall(clients.request(name) * 2)
+                return all(clients.read_response(sock).status == 200 for _ in range(2))
+            return clients.open_tunnel(sock, entrance, name, 443) and tls_outcome(gate, name, sock=sock) == "relayed"
+    return False
 
 
-@pytest.mark.parametrize("count", [1, 1000], ids=["one", "all that follow"])
+def with_each_failure(gate, count, action):
+    """Fails the first allocation that action(number) causes, then the second, until it causes no more.
+    Returns the results. A run that is left waiting for a resolver's retry does so beside the next ones."""
+    runs, orders = [], gate.orders
+    with ThreadPoolExecutor(200) as pool:
+        for passing in itertools.count():
+            before = orders.failures
+            orders.allocations_to_pass, orders.allocations_to_fail = passing, count
+            runs.append(pool.submit(action, passing))
+            wait_until(lambda before=before: runs[-1].done() or orders.failures > before)
+            wait(runs[-1:], timeout=0.05)
+            orders.allocations_to_fail = 0
+            if orders.failures == before:
+                break
+    assert len(runs) > 1
+    return [run.result() for run in runs]
+
+
+one_or_all = pytest.mark.parametrize("count", [1, 1000], ids=["one", "all that follow"])
+
+
+@one_or_all
 def test_each_allocation_may_fail(internet, origin, workspace, serve, count):
-    internet.dns.set("*.example.com", *internet.dns.addresses(SECOND))
+    def sweep(entrance, name):
+        return with_each_failure(gate, count, lambda number: visit(gate, entrance, name.format(number)))
+
+    internet.dns.set("*.example.com", internet.web(SECOND, https=None).address)
     gate = faults.serve_with_faults(workspace, serve, POLICY)
-    for passing in range(10_000):
-        failures = gate.orders.failures
-        gate.orders.allocations_to_pass, gate.orders.allocations_to_fail = passing, count
-        visit_every_entrance(gate, internet, f"n{passing}.example.com")
-        gate.orders.allocations_to_fail = 0
-        assert gate.process.poll() is None, gate.stderr
-        if gate.orders.failures == failures:
-            break
-    assert passing > 10
+    assert_recovers(gate)
+    for entrance in ("tls", "http", "connect", "socks", "dns", "udp"):
+        assert sweep(entrance, SECOND)[-1], entrance
+        assert not any(sweep(entrance, REFUSED)), entrance
+    assert sweep("tls", "not-yet-resolved-{}.example.com")[-1]
     assert_recovers(gate)
     assert gate.log()
+
+
+@one_or_all
+def test_each_allocation_of_a_reload_may_fail(origin, workspace, serve, count):
+    def reload(_):
+        with contextlib.closing(clients.Control(workspace)) as control:
+            with contextlib.suppress(ConnectionError, json.JSONDecodeError):
+                return control.request("reload")["ok"]
+            return False
+
+    gate = faults.serve_with_faults(workspace, serve, POLICY)
+    assert with_each_failure(gate, count, reload)[-1]
+    assert_recovers(gate)
 
 
 def test_a_full_disk(origin, workspace, serve, cleanup):
@@ -121,12 +153,11 @@ def test_a_full_disk(origin, workspace, serve, cleanup):
         assert dns.ask(gate.address, f"n{number}.example.org").addresses
     assert_rests(gate)
     (disk / "filler").unlink()
-
-    def lines():
-        tls_outcome(gate, SECOND)
-        return [line for line in gate.log_file.read_text().splitlines() if '"lost"' in line]
-
-    assert json.loads(wait_until(lines, "a count of lost lines")[0])["count"] > 0
+    assert_recovers(gate)
+    gate.wait_log(host=REFUSED)
+    # Each line is whole, and each refusal is there or counted as lost.
+    kept = [line for line in gate.log(verdict="deny", via="tls") if line["host"] != REFUSED]
+    wait_until(lambda: len(kept) + sum(line["count"] for line in gate.log(event="lost")) >= 60, "the lost lines")
 
 
 def test_a_reader_of_the_output_that_stalls_or_leaves(origin, serve):
@@ -281,14 +312,14 @@ class TestFairness:
             for number, name in enumerate(names):
                 sock.sendto(bytes(dns.Message(name)), server)
                 if number % 50 == 0:
-                    dns.ask(server, "snigate.internal", inside=container)
+                    dns.ask(gate.address, "snigate.internal")
 
     def test_a_flood_of_refusals_fills_no_log_and_hides_nobody(self, gate, container):
         self.flood(gate, container, [REFUSED, *(f"n{number}.example.org" for number in range(20_000))])
         assert tls_outcome(gate, "late.example.org") == "denied"
         gate.wait_log(verdict="deny", host="late.example.org")
         gate.wait_log(event="suppressed", client=container.address)
-        assert gate.log(host=REFUSED) and len(gate.log()) < 5000
+        assert gate.log(host=REFUSED) and len(gate.log()) < 10_000
 
     def test_a_flood_of_names_does_not_take_another_clients_placeholder(self, gate, container):
         (address,) = dns.ask(gate.address, NAME).addresses

@@ -91,10 +91,11 @@ def test_no_proxy_is_dialled_directly_and_vetted(internet, serve, proxy, rule):
     assert get(gate, NAME).status == 200 and proxy.heads
 
 
-def test_the_login_goes_to_the_proxy_and_nowhere_else(internet, serve, proxy):
+def test_the_login_goes_to_the_proxy_and_nowhere_else(internet, workspace, serve, proxy):
     direct = internet.web(INTRANET)
-    url = proxy.url.replace("//", "//user:s3cret%40@")
-    gate = serve({"domains": [NAME, INTRANET], "upstream_proxy": url, "no_proxy": [INTRANET]})
+    file = workspace.write(workspace.home / "login", "user:s3cret@\n", 0o600)
+    upstream = {"upstream_proxy": proxy.url, "upstream_credentials_file": str(file), "no_proxy": [INTRANET]}
+    gate = serve({"domains": [NAME, INTRANET], **upstream})
     with gate.connect() as sock:
         assert clients.open_tunnel(sock, "connect", NAME, 443)
     with gate.connect() as sock:

@@ -57,6 +57,12 @@ def read(sock, count):
     return bytes(data)
 
 
+def read_exactly(sock, count):
+    if len(data := read(sock, count)) < count:
+        raise ConnectionAbortedError(f"the stream ended after {data}")
+    return data
+
+
 def read_to_end(sock):
     return read(sock, 1 << 40)
 
@@ -118,13 +124,13 @@ def socks_request(host, port, command=1):
     try:
         packed = socket.inet_pton(family_of(host), host)
         target = (b"\x01" if len(packed) == 4 else b"\x04") + packed
-    except OSError:
+    except (OSError, ValueError):
         target = b"\x03" + vector(1, host.encode())
     return bytes([5, command, 0]) + target + struct.pack(">H", port)
 
 
 def read_socks_reply(sock):
-    version, code, _, kind = read(sock, 4)
+    version, code, _, kind = read_exactly(sock, 4)
     assert version == 5
     read(sock, {1: 4, 4: 16}[kind] + 2)
     return code
@@ -136,7 +142,7 @@ def open_tunnel(sock, via, host, port, early=b""):
         sock.sendall(connect_request(host, port) + early)
         return read_response(sock, "CONNECT").status == 200
     sock.sendall(b"\x05\x01\x00")
-    assert read(sock, 2) == b"\x05\x00"
+    assert read_exactly(sock, 2) == b"\x05\x00"
     sock.sendall(socks_request(host, port) + early)
     return read_socks_reply(sock) == 0
 
