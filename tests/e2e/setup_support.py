@@ -18,8 +18,9 @@ def echoes(container, address, port):
     """Whether an echo server answers. A time-out is an error, since a refusal must come at once."""
     try:
         with container.connect(address, port) as sock:
-            sock.sendall(b"ping")
-            return sock.recv(4) == b"ping"
+            # No protocol of the gate's starts like this, so it need not wait for more.
+            sock.sendall(b"?\r\n\r\n")
+            return sock.recv(1) == b"?"
     except ConnectionError:
         return False
 

@@ -27,7 +27,7 @@ def project_of(gate):
         return dict(line.split("=", 1) for line in reply.read().decode().splitlines())["project"]
 
 
-def test_sources_in_their_order(container, serve):
+def test_sources_in_their_order(internet, container, serve):
     project = project_of(serve(POLICY))
 
     def port(*arguments, **env):
@@ -142,7 +142,7 @@ def test_if_configured_skips_only_when_no_gate_is_named(container, origin):
 @pytest.mark.parametrize("configured", [False, True])
 def test_a_user_with_sudo_cannot_choose(container, serve, configured):
     serve(POLICY, port=20001)
-    serve({"mode": "blocklist"}, proxy_port=None)
+    serve({"mode": "blocklist"}, proxy_port=None, cwd="..")
     if configured:
         write(container, CONFIG, "version=1\n")
     container.setup(env=SUDO | {"SNIGATE_ADDR": "172.17.0.1:20001"}, status=0)

@@ -207,13 +207,16 @@ def test_the_kernel_carries_no_bytes_out_in_an_error(internet, container, serve,
             sock.bind((far, 0))
             sock.sendto(text, (container.address6, 9))
 
+    def next_error():
+        return next(packet for packet in iter(lambda: listener.recv(200), b"") if packet[0] == 1)
+
     provoke(b"before")
-    assert listener.recv(200).endswith(b"before")
+    assert next_error().endswith(b"before")
     container.setup(status=0)
     provoke(b"secret")
     container.run("nft", "flush", "ruleset", status=0)
     provoke(b"after")
-    assert listener.recv(200).endswith(b"after")
+    assert next_error().endswith(b"after")
 
 
 @pytest.mark.parametrize("link", ["docker0", "nest0"])

@@ -80,7 +80,7 @@ def test_the_three_keys_alone(engine, serve, origins, network):
 
 def test_the_user_cannot_undo_it_and_verify_sees_each_opening(engine, serve, origins):
     serve(POLICY, port=20001)
-    serve({"mode": "blocklist"}, proxy_port=None)
+    serve({"mode": "blocklist"}, proxy_port=None, cwd="..")
     env = {"SNIGATE_ADDR": "172.17.0.1:20001", "PATH": "/home/vscode/bin:/usr/bin:/bin:/usr/sbin"}
     box = engine.up(definition(engine, containerUser="vscode", containerEnv=env, mounts=[READ_ONLY]))
     assert failures(box) == set()
