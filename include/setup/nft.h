@@ -33,7 +33,6 @@ void nft_begin(struct nft *nft);
 MUST_USE bool nft_commit(struct nft *nft);
 /* Makes the table if need be. What follows goes in it. */
 void nft_table(struct nft *nft, uint16_t family);
-void nft_delete_table(struct nft *nft);
 void nft_chain(struct nft *nft, const struct nft_chain *chain);
 void nft_flush(struct nft *nft, const char *chain);
 

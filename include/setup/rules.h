@@ -26,8 +26,8 @@ extern const struct range docker_resolver;
 MUST_USE bool rules_apply(struct nft *nft, const struct rules *rules, struct error *error);
 /* `memo` is left alone, and `exists` false, if there are no rules. */
 MUST_USE bool rules_read_memo(struct nft *nft, struct settings *memo, bool *exists, struct error *error);
-/* Binds one of the helper's own sockets, and lets it out until the rules are next replaced. */
-MUST_USE bool rules_let_out(struct nft *nft, int fd, const struct address *to, uint8_t protocol);
+/* Binds one of the helper's own sockets, and lets it out until the rules are next replaced. Keep it open till then. */
+MUST_USE bool rules_let_out(struct nft *nft, int fd, const struct endpoint *to, uint8_t protocol);
 /* Likewise root's DNS queries, since Docker's resolver may forward ours from inside this namespace. */
 MUST_USE bool rules_let_root_resolve(struct nft *nft);
 /* Replaces the siblings' addresses: `addresses[i]` are those of `settings->direct[i]`. */

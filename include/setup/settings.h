@@ -30,11 +30,13 @@ struct settings {
     size_t direct_count;
     bool if_configured;
 
-    uint16_t port;             /* the host's note alone */
-    struct target environment; /* the memo alone: what a variable named */
-    bool environment_was_bad;  /* the memo alone */
-    struct target sought;      /* the memo alone: the host that was looked for, */
+    uint16_t port; /* the host's note alone has this */
+
+    /* What the last run learnt; the memo alone has these. */
+    struct target environment; /* what a variable named */
+    struct target sought;      /* the host that was looked for, */
     struct address found;      /* and where it was */
+    bool environment_was_bad, met_stranger;
 };
 
 enum settings_source {

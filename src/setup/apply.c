@@ -83,13 +83,16 @@ static enum apply_outcome follow_plan(struct run *run)
     discover_gate(&discovery, &run->nft, &run->plan, &run->links, !run->rules_exist, run->report);
     settings->sought = run->plan.gate;
     settings->found = discovery.gate.address;
+    settings->met_stranger = discovery.met_stranger;
     if (discovery.outcome != DISCOVERY_FAILED)
         rules.gate = discovery.gate;
     rules.settled = true;
     rules.keep_siblings = run->rules_exist && settings_same_direct(settings, &run->memo);
 
     bool opened = open_services(run, &rules);
-    if (!rules_apply(&run->nft, &rules, run->report) || !opened)
+    bool applied = rules_apply(&run->nft, &rules, run->report);
+    discovery_close(&discovery);
+    if (!applied || !opened)
         return APPLY_FAILED;
     if (!service_start(&run->services->forwarder) || !service_start(&run->services->resolver)) {
         error_set_errno(run->report, "cannot start the forwarder");

@@ -14,19 +14,29 @@ struct search {
     struct hostname names[COUNT_OF(host_names)];
     size_t name_count;
     struct addresses tried;
-    bool met_stranger;
 };
+
+/* Returns a socket that the rules let out to this one place, or -1. */
+static int open_errand(struct search *search, const struct endpoint *to, uint8_t protocol)
+{
+    struct discovery *discovery = search->discovery;
+
+    if (discovery->socket_count == COUNT_OF(discovery->sockets))
+        return -1;
+    int fd = client_socket(&to->address, protocol == IPPROTO_TCP ? SOCK_STREAM : SOCK_DGRAM);
+    discovery->sockets[discovery->socket_count++] = fd;
+    return rules_let_out(search->nft, fd, to, protocol) ? fd : -1;
+}
 
 static enum gate_answer ask(struct search *search, const struct endpoint *gate, struct error *error)
 {
-    int fd = client_socket(&gate->address, SOCK_STREAM);
+    int fd = open_errand(search, gate, IPPROTO_TCP);
     enum gate_answer answer = GATE_DOWN;
 
-    if (rules_let_out(search->nft, fd, &gate->address, IPPROTO_TCP))
+    if (fd >= 0)
         answer = gate_identify(fd, gate, &search->discovery->identity, error);
     else
         error_set_errno(error, "cannot ask for the gate");
-    file_close(&fd);
     if (answer == GATE_ANSWERED && !gate_serves(&search->discovery->identity, search->plan->project, error))
         return GATE_STRANGER;
     return answer;
@@ -50,11 +60,11 @@ static bool try_address(struct search *search, const struct address *address, bo
         search->discovery->gate = gate;
         return true;
     }
-    if (!search->met_stranger && (tried == 0 || better || answer == GATE_STRANGER)) {
+    if (!search->discovery->met_stranger && (tried == 0 || better || answer == GATE_STRANGER)) {
         search->discovery->gate = gate;
         *search->error = error;
     }
-    search->met_stranger |= answer == GATE_STRANGER;
+    search->discovery->met_stranger |= answer == GATE_STRANGER;
     return false;
 }
 
@@ -72,11 +82,10 @@ static bool try_hosts_file(struct search *search)
 
 static bool try_name(struct search *search, const struct address *server, const struct hostname *name, bool better)
 {
-    int fd = client_socket(server, SOCK_DGRAM);
+    int fd = open_errand(search, &(struct endpoint){*server, DNS_PORT}, IPPROTO_UDP);
     struct lookup_reply reply;
-    bool answered = rules_let_out(search->nft, fd, server, IPPROTO_UDP) && lookup_ask(fd, server, name, &reply);
+    bool answered = fd >= 0 && lookup_ask(fd, server, name, &reply);
 
-    file_close(&fd);
     for (size_t i = 0; answered && i < reply.addresses.count; i++) {
         const struct address *address = &reply.addresses.items[i];
 
@@ -145,8 +154,18 @@ void discover_gate(struct discovery *discovery, struct nft *nft, const struct pl
     for (size_t i = 0; !target_is_set(&plan->gate) && i < COUNT_OF(host_names); i++)
         search.name_count += hostname_parse(&search.names[search.name_count], reader_of_text(host_names[i]));
     explain_nowhere(&plan->gate, error);
-    if (try_everywhere(&search, first_run))
+    if (try_everywhere(&search, first_run)) {
         discovery->outcome = DISCOVERY_FOUND;
-    else
-        discovery->outcome = search.tried.count == 0 || search.met_stranger ? DISCOVERY_FAILED : DISCOVERY_AWAITED;
+        discovery->met_stranger = false;
+        return;
+    }
+    /* Silence does not clear a wrong listener: the workload can make a run's question fail, by starving it. */
+    discovery->met_stranger |= plan->settings.met_stranger;
+    discovery->outcome = search.tried.count == 0 || discovery->met_stranger ? DISCOVERY_FAILED : DISCOVERY_AWAITED;
+}
+
+void discovery_close(struct discovery *discovery)
+{
+    for (size_t i = 0; i < discovery->socket_count; i++)
+        file_close(&discovery->sockets[i]);
 }

@@ -159,9 +159,11 @@ bool nft_read_comments(struct nft *nft, const char *chain, struct buffer *out)
     }
 }
 
-static void add_table_message(struct nft *nft, uint16_t type, uint16_t flags)
+void nft_table(struct nft *nft, uint16_t family)
 {
-    struct nlmsghdr *message = begin_message(nft, type, flags);
+    nft->family = family;
+
+    struct nlmsghdr *message = begin_message(nft, NFT_MSG_NEWTABLE, NLM_F_CREATE);
     struct nftnl_table *table = made(nftnl_table_alloc());
 
     nftnl_table_set_str(table, NFTNL_TABLE_NAME, NFT_TABLE);
@@ -170,17 +172,6 @@ static void add_table_message(struct nft *nft, uint16_t type, uint16_t flags)
     nftnl_table_nlmsg_build_payload(message, table);
     end_message(nft, message);
     nftnl_table_free(table);
-}
-
-void nft_table(struct nft *nft, uint16_t family)
-{
-    nft->family = family;
-    add_table_message(nft, NFT_MSG_NEWTABLE, NLM_F_CREATE);
-}
-
-void nft_delete_table(struct nft *nft)
-{
-    add_table_message(nft, NFT_MSG_DELTABLE, 0);
 }
 
 void nft_chain(struct nft *nft, const struct nft_chain *chain)

@@ -142,6 +142,7 @@ bool plan_make(struct plan *plan, const struct settings *arguments, const struct
         settings->environment_was_bad = memo->environment_was_bad;
         settings->sought = memo->sought;
         settings->found = memo->found;
+        settings->met_stranger = memo->met_stranger;
     }
     /* A first run comes before the workload, so its variables are the container's own. Later ones are anybody's. */
     if ((!delegate || !memo) && !read_environment(settings, error))

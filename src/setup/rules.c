@@ -1,7 +1,6 @@
 #include "setup/rules.h"
 
 #include "base/file.h"
-#include "base/socket.h"
 #include "setup/client.h"
 
 #include <errno.h>
@@ -18,6 +17,8 @@
 /* Ahead of Docker's rules for its resolver, which are at -100. */
 #define BEFORE_OTHER_NAT (-120)
 #define AFTER_CONNTRACK (-150)
+#define BIND_TRIES 64
+#define HIGH_PORTS 0x8000
 #define MLD_V2_REPORT 143
 
 const struct range docker_resolver = {{4, {127, 0, 0, 11}}, 32};
@@ -86,12 +87,15 @@ static void accept_addresses(struct nft *nft, const char *chain, const struct ad
 }
 
 /* While the helper holds the port nobody else can send from it; the uid covers a helper that was killed. */
-static void add_errand(struct nft *nft, uint8_t protocol, uint16_t port, const struct address *to)
+static void add_errand(struct nft *nft, uint8_t protocol, uint16_t port, const struct endpoint *to)
 {
-    struct range destination = only(to);
+    struct range destination = only(&to->address);
 
     nft_rule(nft, "errands");
     match_destination(nft, &destination);
+    /* The engine moves its resolver's port between our two looks at a packet. */
+    if (!range_contains(&docker_resolver, &to->address))
+        match_destination_port(nft, protocol, to->port);
     match_source_port(nft, protocol, port);
     match_meta(nft, NFT_META_SKUID, NFT_CMP_EQ, geteuid());
     then_accept(nft);
@@ -170,7 +174,7 @@ static void add_own_nat(struct nft *nft, const struct rules *rules)
     if (rules->follows_siblings) {
         struct range server = only(&rules->name_server);
 
-        add_errand(nft, IPPROTO_UDP, RESOLVER_SOURCE_PORT, &rules->name_server);
+        add_errand(nft, IPPROTO_UDP, RESOLVER_SOURCE_PORT, &(struct endpoint){rules->name_server, DNS_PORT});
         nft_rule(nft, "nat-output");
         match_destination(nft, &server);
         match_destination_port(nft, IPPROTO_UDP, DNS_PORT);
@@ -325,8 +329,6 @@ static void add_netdev_table(struct nft *nft, const struct links *links)
     struct string_list done = {0};
 
     nft_table(nft, NFPROTO_NETDEV);
-    nft_delete_table(nft);
-    nft_table(nft, NFPROTO_NETDEV);
     for (size_t i = 0; i < links->count; i++) {
         const char *name = links->items[i].name;
 
@@ -334,6 +336,7 @@ static void add_netdev_table(struct nft *nft, const struct links *links)
             continue;
         string_list_add(&done, name);
         nft_chain(nft, &(struct nft_chain){name, "filter", NF_NETDEV_EGRESS, 0, true, name});
+        nft_flush(nft, name);
         nft_rule(nft, name);
         match_meta(nft, NFT_META_RTCLASSID, NFT_CMP_GTE, 0);
         then_accept(nft);
@@ -388,12 +391,17 @@ bool rules_read_memo(struct nft *nft, struct settings *memo, bool *exists, struc
     return read;
 }
 
-bool rules_let_out(struct nft *nft, int fd, const struct address *to, uint8_t protocol)
+/* The port is chosen here, since the kernel takes back one of its own choosing as soon as a connection fails. */
+bool rules_let_out(struct nft *nft, int fd, const struct endpoint *to, uint8_t protocol)
 {
     struct endpoint bound = {.address.length = 4};
+    int tries = BIND_TRIES;
 
-    if (!client_bind(fd, &bound) || !socket_local_endpoint(fd, &bound))
-        return false;
+    do {
+        if (tries-- == 0)
+            return false;
+        bound.port = lookup_new_id() | HIGH_PORTS;
+    } while (!client_bind(fd, &bound));
     nft_begin(nft);
     add_errand(nft, protocol, bound.port, to);
     return nft_commit(nft);

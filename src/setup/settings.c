@@ -38,6 +38,12 @@ static bool set_bad_environment(struct settings *settings, UNUSED struct reader 
     return true;
 }
 
+static bool set_stranger(struct settings *settings, UNUSED struct reader value, UNUSED struct error *error)
+{
+    settings->met_stranger = true;
+    return true;
+}
+
 static bool set_sought(struct settings *settings, struct reader value, struct error *error)
 {
     return settings_parse_gate(&settings->sought, value, error);
@@ -158,6 +164,7 @@ static const struct key {
     {"port", SETTINGS_HOST, set_port},
     {"environment", SETTINGS_MEMO, set_environment},
     {"bad-environment", SETTINGS_MEMO, set_bad_environment},
+    {"stranger", SETTINGS_MEMO, set_stranger},
     {"sought", SETTINGS_MEMO, set_sought},
     {"found", SETTINGS_MEMO, set_found},
 };
@@ -229,6 +236,7 @@ void settings_write_memo(const struct settings *settings, struct string_list *li
     add_line(lines, "project", settings->project, 0);
     add_line(lines, "environment", target_format_host(&settings->environment).text, settings->environment.port);
     add_line(lines, "bad-environment", settings->environment_was_bad ? "true" : "", 0);
+    add_line(lines, "stranger", settings->met_stranger ? "true" : "", 0);
     add_line(lines, "sought", target_format_host(&settings->sought).text, 0);
     add_line(lines, "found", address_format(&settings->found).text, 0);
     for (size_t i = 0; i < settings->direct_count; i++)

@@ -86,6 +86,11 @@ def test_only_the_projects_own_gate_is_used(container, serve, origin):
     assert is_closed(container, origin)
     with pytest.raises(ConnectionRefusedError):
         container.connect("172.17.0.1", 20001)
+    # Nor after a run in which it kept quiet.
+    gate.stop()
+    container.setup(env=SUDO, status=1)
+    gate = serve(POLICY, port=20001)
+    assert is_closed(container, origin)
     write(container, NOTE, f"version=1\nproject={project_of(gate)}\nport=20001\n")
     container.setup(status=0)
     assert fetches(container, ALLOWED)

@@ -1,13 +1,14 @@
 """Each way out works before the helper runs, and fails at once after it."""
 
 import contextlib
+import shutil
 import socket
 import struct
 
 import pytest
 from setup_support import echoes, fetches, ruleset, udp_server
 
-from harness import SANITIZED, Namespace, Origin, dns, wait_until
+from harness import ROOT, SANITIZED, Namespace, Origin, dns, wait_until
 from harness.network import ip, sysctl
 
 POLICY = {"domains": ["api.example.com"]}
@@ -289,3 +290,18 @@ def test_it_is_small_and_needs_no_library(workspace):
     # A sanitized build is neither.
     assert (program.stat().st_size < 1_000_000) != SANITIZED
     assert (b"/ld-linux" in program.read_bytes()[:4096]) == SANITIZED
+
+
+def test_nodes_fetch_needs_no_proxy_setting(internet, container, serve):
+    internet.web("api.example.com", [internet.address(internet.PUBLIC6), internet.address()])
+    serve(POLICY)
+    container.setup(status=0)
+    script = "fetch('https://api.example.com/').then(reply => reply.text()).then(console.log)"
+    assert container.run("node", "-e", script, user=True, status=0).stdout.startswith("hello from")
+
+
+def test_the_demo(workspace):
+    demo = shutil.copy(ROOT / "scripts/demo", workspace.project)
+    output = workspace.run(demo, user=True, env={"SNIGATE_BUILD": workspace.programs}, status=0).stdout
+    assert '"verdict":"allow","host":"allowed.example"' in output
+    assert '"verdict":"deny","host":"other.example"' in output
