@@ -287,6 +287,7 @@ void judge_line(struct judge *judge, const char *folder, const char *text)
     struct folders folders = {0};
     struct setting setting = {.judge = judge, .line = &line, .folders = &folders};
 
+    buffer_clear(&judge->rewritten);
     string_list_add(&folders.paths, folder);
     add_variables(&line);
     judge_text(setting, text);
