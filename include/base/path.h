@@ -7,6 +7,8 @@
  * the folder `distrusted`, which may be NULL, are left in place. The caller frees the result, which is NULL for a loop
  * of links or a path too long to follow. */
 MUST_USE char *path_resolve(const char *base, const char *path, const char *distrusted);
+/* The same, but a link at the very end stands for itself, as it does for unlink(2). */
+MUST_USE char *path_resolve_entry(const char *base, const char *path);
 /* With $HOME in place of a leading ~. The caller frees the result. */
 MUST_USE char *path_expand_home(const char *path);
 /* What follows the last slash. */

@@ -10,7 +10,8 @@
 enum tool_kind {
     TOOL_SHELL,
     TOOL_PATCH,
-    TOOL_FETCH, /* each URL in a text */
+    TOOL_FETCH,
+    TOOL_PROMPT, /* it fetches each URL in a text */
     /* The rest take paths. */
     TOOL_READ,
     TOOL_WRITE,

@@ -60,11 +60,13 @@ struct access {
     bool recursive;
 };
 
-void judge_line(struct judge *judge, const char *folder, const char *line);
+void judge_line(struct judge *judge, const char *folder, const char *text);
 /* A path as a tool takes it: only a leading ~ is special. */
 void judge_path(struct judge *judge, const char *folder, const char *path, struct access access);
 void judge_word(struct judge *judge, const struct folders *folders, const struct clash_word *path,
                 struct access access);
+/* Adds the paths below `folder` that a shell's pattern matches. */
+void judge_expand(struct judge *judge, const char *folder, struct reader pattern, struct string_list *paths);
 /* The files named in the format of apply_patch. */
 void judge_patch(struct judge *judge, const struct folders *folders, const char *patch);
 void judge_url(struct judge *judge, struct reader url);

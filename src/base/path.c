@@ -68,6 +68,17 @@ char *path_resolve(const char *base, const char *path, const char *distrusted)
     return resolved;
 }
 
+char *path_resolve_entry(const char *base, const char *path)
+{
+    const char *name = path_last_name(path);
+    char *parent = must_copy(reader_of(path, (size_t)(name - path)));
+    char *resolved = path_resolve(base, parent, NULL), *entry = resolved ? path_resolve(resolved, name, "/") : NULL;
+
+    free(resolved);
+    free(parent);
+    return entry;
+}
+
 char *path_expand_home(const char *path)
 {
     const char *home = getenv("HOME");

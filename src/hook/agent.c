@@ -35,7 +35,7 @@ static const struct tool gemini_tools[] = {
     {"grep_search", TOOL_SEARCH, .folder_field = "dir_path"},
     {"search_file_content", TOOL_SEARCH, .folder_field = "dir_path"},
     {"web_fetch", TOOL_FETCH, .field = "url", .optional = true},
-    {"web_fetch", TOOL_FETCH, .field = "prompt", .optional = true},
+    {"web_fetch", TOOL_PROMPT, .field = "prompt", .optional = true},
     {0},
 };
 

@@ -100,21 +100,17 @@ static int answer(const struct judge *judge, const struct agent *agent, json_t *
     return blocked ? EXIT_BLOCKED : EXIT_OK;
 }
 
-static bool enter_project(struct project *project, const char *folder, struct error *error)
-{
-    if (folder && *folder && chdir(folder) != 0)
-        return error_set_errno(error, "cannot enter the agent's folder %s", folder);
-    return project_find(project, NULL, error);
-}
-
 /* The policy is that of the folder where the agent started. The model chooses the message's "cwd", so that counts only
  * for an agent that started outside any project, and only if it leads to a policy. */
 static bool find_project(struct project *project, const struct agent *agent, const json_t *message, struct error *error)
 {
     const char *cwd = json_string_value(json_object_get(message, "cwd"));
+    const char *start = agent->project_variable ? getenv(agent->project_variable) : NULL;
     struct project visited;
 
-    if (!enter_project(project, agent->project_variable ? getenv(agent->project_variable) : NULL, error))
+    if (start && *start && chdir(start) != 0)
+        return error_set_errno(error, "cannot enter the agent's folder %s", start);
+    if (!project_find(project, NULL, error))
         return false;
     if (!project->root[0] && cwd && project_find(&visited, cwd, error) && visited.root[0] &&
         project_has_policy_file(visited.root))

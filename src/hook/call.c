@@ -52,7 +52,7 @@ static void judge_urls(struct judge *judge, const struct tool *tool, const char 
     struct reader rest = reader_of_text(text);
     bool any = false;
 
-    while (strcmp(tool->field, "prompt") == 0 && !reader_done(&rest)) {
+    while (tool->kind == TOOL_PROMPT && !reader_done(&rest)) {
         struct reader start = rest, token = {0};
 
         while (!spelling_accept_space(&rest) && reader_skip(&rest, 1))
@@ -87,7 +87,7 @@ static void judge_value(struct judge *judge, const struct tool *tool, const char
         judge_line(judge, folder, text);
     else if (tool->kind == TOOL_PATCH)
         judge_patch(judge, &folders, text);
-    else if (tool->kind == TOOL_FETCH)
+    else if (tool->kind == TOOL_FETCH || tool->kind == TOOL_PROMPT)
         judge_urls(judge, tool, text);
     else if (tool->kind == TOOL_READ || tool->kind == TOOL_WRITE)
         judge_trimmed(judge, folder, reader_of_text(text),

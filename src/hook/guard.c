@@ -8,18 +8,24 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Takes over the path, which may be NULL. */
+static void add_guarded(struct judge *judge, char *path)
+{
+    if (path)
+        string_list_add(&judge->guarded, path);
+    free(path);
+}
+
+/* Guards both a name and what it leads to, since dotfiles are often links. */
 static void guard(struct judge *judge, const char *folder, const char *name)
 {
-    /* Both the name and what it leads to, since dotfiles are often links. */
-    for (int follows = 0; folder && folder[0] == '/' && follows <= 1; follows++) {
-        char *base = path_resolve("/", folder, NULL);
-        char *path = base ? path_resolve(base, name, follows ? NULL : "/") : NULL;
+    char *target = folder && folder[0] == '/' ? path_resolve(folder, name, NULL) : NULL;
+    char *written = target ? path_resolve(folder, name, "/") : NULL;
 
-        if (path && !string_list_has(&judge->guarded, path))
-            string_list_add(&judge->guarded, path);
-        free(path);
-        free(base);
-    }
+    if (written && strcmp(written, target) != 0)
+        add_guarded(judge, path_resolve_entry("/", written));
+    add_guarded(judge, target);
+    free(written);
 }
 
 static void guard_agent(struct judge *judge, const struct agent *agent)
@@ -48,7 +54,7 @@ static const struct string_list *guarded_paths(struct judge *judge)
     if (project_state_home(&state, &ignored))
         guard(judge, state.text, ".");
     if (process_own_path(program, &ignored))
-        guard(judge, program, ".");
+        string_list_add(&judge->guarded, program);
     for (const struct agent *agent = agents; agent->name; agent++)
         guard_agent(judge, agent);
     return &judge->guarded;

@@ -48,7 +48,7 @@ static const char *installed_command(const struct agent *agent, const json_t *se
             const char *command = json_string_value(json_object_get(hook, "command"));
             struct reader rest = reader_of_text(command ? command : "");
 
-            if ((!matcher || strcmp(matcher, "*") == 0) && reader_accept_suffix(&rest, ending) &&
+            if (command && (!matcher || strcmp(matcher, "*") == 0) && reader_accept_suffix(&rest, ending) &&
                 strstr(command, "snigate"))
                 return command;
         }

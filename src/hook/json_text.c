@@ -32,7 +32,7 @@ static char *without_comments(struct reader text)
 json_t *json_text_load(struct reader text, struct error *error)
 {
     char *plain = without_comments(text);
-    json_error_t fault;
+    json_error_t fault = {0};
     json_t *value = strspn(plain, BLANKS) == text.length
                         ? json_object()
                         : json_loadb(plain, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &fault);

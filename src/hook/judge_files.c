@@ -131,17 +131,32 @@ static bool is_folder(struct setting setting, const struct clash_word *word)
     return found;
 }
 
+static void judge_inside(struct setting setting, const struct usage *usage, const char *source, bool known)
+{
+    struct clash_word inside = {.text = must_format("%s/%s", usage->target.text, path_last_name(source)),
+                                .known = known};
+
+    judge_as(setting, &inside, CLASH_WRITE, WEIGHT_OPERAND, usage->recursive);
+    free(inside.text);
+}
+
 static void judge_destination(struct setting setting, const struct clash_word *source, const struct usage *usage)
 {
-    struct clash_word inside = {.known = source->known, .glob = source->glob};
+    const struct string_list *folders = &setting.folders->paths;
+    struct string_list matches = {0};
 
     if (!is_folder(setting, &usage->target)) {
         judge_as(setting, &usage->target, CLASH_WRITE, WEIGHT_OPERAND, usage->recursive);
         return;
     }
-    inside.text = must_format("%s/%s", usage->target.text, path_last_name(source->text));
-    judge_as(setting, &inside, CLASH_WRITE, WEIGHT_OPERAND, usage->recursive);
-    free(inside.text);
+    for (size_t i = 0; source->glob && i < folders->count; i++)
+        judge_expand(setting.judge, source->text[0] == '/' ? "/" : folders->items[i], reader_of_text(source->text),
+                     &matches);
+    for (size_t i = 0; i < matches.count; i++)
+        judge_inside(setting, usage, matches.items[i], true);
+    if (matches.count == 0)
+        judge_inside(setting, usage, source->text, source->known || (source->glob && folders->count > 0));
+    string_list_free(&matches);
 }
 
 static void judge_transfer(struct setting setting, enum role role, struct usage *usage)

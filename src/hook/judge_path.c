@@ -127,22 +127,11 @@ static void judge_unknown(struct judge *judge, const char *hint, struct access a
         judge_note(judge, finding_of(clash_default(judge->clash), finding.action, finding.subject));
 }
 
-/* The path with all but its last name resolved: a link itself, not what it leads to. */
-static char *resolve_entry(const char *folder, const char *path)
-{
-    const char *name = path_last_name(path);
-    char *parent = must_copy(reader_of(path, (size_t)(name - path)));
-    char *resolved = path_resolve(folder, parent, NULL), *entry = resolved ? path_resolve(resolved, name, "/") : NULL;
-
-    free(resolved);
-    free(parent);
-    return entry;
-}
-
 static void judge_followed(struct judge *judge, const char *folder, const char *path, struct access access)
 {
-    char *entry = resolve_entry(folder, path);
-    char *target = access.operation == CLASH_DELETE ? resolve_entry(folder, path) : path_resolve(folder, path, NULL);
+    char *entry = path_resolve_entry(folder, path);
+    char *target =
+        access.operation == CLASH_DELETE ? path_resolve_entry(folder, path) : path_resolve(folder, path, NULL);
 
     if (!entry || !target) {
         judge_unknown(judge, path, access);
@@ -171,35 +160,47 @@ static void judge_known(struct judge *judge, const char *folder, const char *pat
     free(tidied);
 }
 
-/* Judges each path that starts with `prefix`, and whose further names match `pattern`. Returns how many there were. */
-static size_t judge_matches(struct judge *judge, const char *prefix, struct reader pattern, struct access access)
+void judge_expand(struct judge *judge, const char *folder, struct reader pattern, struct string_list *paths)
 {
     struct string_list names = {0};
     struct reader first;
-    size_t count = 0;
 
     while (reader_accept(&pattern, "/"))
         continue;
-    if (!exists(prefix))
-        return 0;
+    if (!judge_spend(judge, 1) || !exists(folder))
+        return;
     if (!reader_field(&pattern, '/', &first)) {
-        judge_known(judge, "/", prefix, access);
-        return 1;
+        string_list_add(paths, folder);
+        return;
     }
     char *name = must_copy(first);
     if (strpbrk(name, "*?[\\"))
-        list_folder(judge, prefix, &names);
+        list_folder(judge, folder, &names);
     else
         string_list_add(&names, name);
     for (size_t i = 0; i < names.count; i++) {
-        char *path = must_format("%s/%s", prefix, names.items[i]);
+        char *path = must_format("%s/%s", folder, names.items[i]);
 
-        count += fnmatch(name, names.items[i], FNM_PERIOD) == 0 ? judge_matches(judge, path, pattern, access) : 0;
+        if (fnmatch(name, names.items[i], FNM_PERIOD) == 0)
+            judge_expand(judge, path, pattern, paths);
         free(path);
     }
     string_list_free(&names);
     free(name);
-    return count;
+}
+
+static void judge_matches(struct judge *judge, const char *folder, const struct clash_word *word, struct access access)
+{
+    struct string_list paths = {0};
+
+    if (word->glob)
+        judge_expand(judge, folder, reader_of_text(word->text), &paths);
+    /* A pattern that matches nothing stands for itself. */
+    if (paths.count == 0)
+        judge_known(judge, folder, word->text, access);
+    for (size_t i = 0; i < paths.count; i++)
+        judge_known(judge, "/", paths.items[i], access);
+    string_list_free(&paths);
 }
 
 static bool is_stream(const char *path)
@@ -241,11 +242,7 @@ void judge_word(struct judge *judge, const struct folders *folders, const struct
         return;
     }
     for (size_t i = 0; i < (absolute ? 1 : folders->paths.count); i++) {
-        const char *folder = absolute ? "/" : folders->paths.items[i];
-
-        /* A pattern that matches nothing stands for itself. */
-        if (path->known || judge_matches(judge, folder, reader_of_text(path->text), access) == 0)
-            judge_known(judge, folder, path->text, access);
+        judge_matches(judge, absolute ? "/" : folders->paths.items[i], path, access);
         access.weight = access.weight < WEIGHT_POSSIBLE ? WEIGHT_POSSIBLE : access.weight;
     }
 }

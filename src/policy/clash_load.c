@@ -16,9 +16,9 @@ struct loader {
 
 bool clash_is_file_name(const char *path)
 {
-    struct reader name = reader_of_text(path);
+    const char *extension = strrchr(path, '.');
 
-    return reader_accept_suffix(&name, ".sexpr");
+    return extension && reader_equals_nocase(reader_of_text(extension), ".sexpr");
 }
 
 static bool parse_file(struct loader *loader, enum layer layer, const char *path, struct reader text)

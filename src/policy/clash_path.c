@@ -57,7 +57,7 @@ static bool resolve(const struct clash_document *document, const struct sexpr *f
     if (evaluated && path.length > 0)
         pattern->text = path_resolve(document->root, buffer_text(&path), distrusted);
     if (pattern->text)
-        pattern->written = must_format("%s/%s", path.data[0] == '/' ? "" : document->root, path.data);
+        pattern->written = must_format("%s/%s", buffer_text(&path)[0] == '/' ? "" : document->root, buffer_text(&path));
     buffer_free(&path);
     return pattern->text || (evaluated && sexpr_reject(form, "is empty, too long, or a loop of links",
                                                        "write the path that you mean, such as \".\"", error));

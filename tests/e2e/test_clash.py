@@ -52,8 +52,8 @@ def test_layers_join_and_the_strictest_default_holds(hook, workspace, snigate):
     user = '(default ask "me") (policy "me" (deny (exec "cargo" "publish" *)) (allow (fs read "~/notes" *)))'
     workspace.write(workspace.home / ".clash/policy.sexpr", user)
     hook.approve('(default allow "my-project")' + ANNOUNCED)
-    (approval,) = workspace.state.rglob("approv*[!k]")
-    workspace.write(approval.parent / "session/session.sexpr", '(policy "now" (allow (exec "make")))')
+    (session,) = workspace.state.glob("*/session")
+    workspace.write(session / "session.sexpr", '(policy "now" (allow (exec "make")))')
     hook.expect(deny=["cargo publish", "git push"], allow=["cargo build", "make all"], ask=["ls"])
     assert hook.answer("Read", {"file_path": f"{workspace.home}/notes/a"}) == "allow"
 

@@ -168,7 +168,7 @@ def test_writes_in_a_line(hook, workspace):
             "time -o secrets/key cargo build",
             "rm -rf .",
             "mv secrets public",
-            "cp src/main.rs secrets",
+            "cp src/* secrets",
             "cp -t secrets src/main.rs",
             "mkdir -p {src,secrets}/new",
             "sed -i s/a/b/ secrets/key",
@@ -189,7 +189,7 @@ def test_writes_in_a_line(hook, workspace):
         none=[
             "cat secrets/key",
             "cp secrets/key src",
-            "cp src/main.rs .",
+            "cp src/* .",
             "sed s/a/b/ secrets/key",
             "rm link",
             "rm -rf src/*",
