@@ -16,8 +16,9 @@ static void announce(const struct project *project, const char *what, const json
     const char *proxy = control_text(status, "proxy_listen");
     long long rules = control_number(status, "rules");
 
-    say("%s for %s: %lld rule%s, listening on %s%s%s", what, project_label(project), rules, plural(rules),
-        control_text(status, "listen"), *proxy ? ", proxy on " : "", proxy);
+    say("%s for %s", what, project_label(project));
+    say("  %lld rule%s, listening on %s%s%s", rules, plural(rules), control_text(status, "listen"),
+        *proxy ? ", proxy on " : "", proxy);
 }
 
 /* Success would tell the user that the policy they named is in force. */

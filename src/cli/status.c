@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 #define LABEL_WIDTH 10
-#define RULES_SHOWN 12
-#define STREAMS_SHOWN 20
+/* A list of more rows than the first is cut to the second. */
+#define ROWS_MAX 16
+#define ROWS_KEPT 12
 #define HOST_WIDTH_MAX 48
 
 struct status {
@@ -126,6 +127,11 @@ static int widest(const json_t *rows, size_t count, const char *key, int least)
     return (int)width;
 }
 
+static size_t count_shown(const json_t *rows, bool full)
+{
+    return full || json_array_size(rows) <= ROWS_MAX ? json_array_size(rows) : ROWS_KEPT;
+}
+
 static void print_more(const struct palette *palette, long long more, bool full)
 {
     if (more <= 0)
@@ -156,7 +162,7 @@ static void print_rule(const json_t *rule, int width, const char *root, const st
 static void print_policy(const json_t *report, bool full, const struct palette *palette)
 {
     const json_t *rules = json_object_get(report, "rule_list");
-    size_t shown = smaller_of(json_array_size(rules), full ? SIZE_MAX : RULES_SHOWN);
+    size_t shown = count_shown(rules, full);
     long long count = control_number(report, "rules");
     int width = widest(rules, shown, "rule", 0);
 
@@ -217,7 +223,7 @@ static void print_stream(const json_t *stream, int width, const struct palette *
 static void print_streams(const json_t *report, bool full, const struct palette *palette)
 {
     const json_t *streams = json_object_get(report, "streams");
-    size_t shown = smaller_of(json_array_size(streams), full ? SIZE_MAX : STREAMS_SHOWN);
+    size_t shown = count_shown(streams, full);
     int width = widest(streams, shown, "host", 0);
 
     put_label(palette, "streams");
@@ -359,7 +365,7 @@ const struct command command_status = {
     .usage = "[OPTION...]",
     .summary = "show the gate, its policy, changes that wait, and live streams; exit 1 if it is not running",
     .options = "  --all                one line for every project; exit 1 if no gate runs\n"
-               "  --full               do not shorten the lists of rules and streams\n"
+               "  --full               list up to 1000 rules and streams\n"
                "  --json               one JSON object, or with --all an array of them\n",
     .examples = "  snigate status\n"
                 "  snigate status --all\n"

@@ -192,6 +192,20 @@ def test_containers_are_told_the_port(workspace, snigate):
     assert [each.stat().st_mode & 0o777 for each in (path, path.parent, path.parent.parent)] == [0o644, 0o755, 0o700]
 
 
+def test_trust_reaches_the_gate_of_a_running_command(workspace, snigate, internet):
+    internet.web(OTHER)
+    workspace.write(".snigate.yaml", policy(NAME))
+    snigate("trust", status=0)
+    script = f"echo; read _; curl -fsS http://{OTHER}/"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = workspace.popen("snigate", "run", "--", "sh", "-c", script, user=True, **pipes)
+    command.stdout.readline()
+    workspace.write(".snigate.yaml", policy(OTHER))
+    snigate("reload", user=True, status=1)
+    assert "reloaded" in snigate("trust", user=True, status=0).stdout
+    assert command.communicate(b"\n")[0].decode() == f"hello from {OTHER}\n"
+
+
 def test_outside_any_project(workspace, snigate):
     snigate("start", "--allow", NAME, cwd=workspace.home, status=0)
     assert status_of(workspace, cwd=workspace.root, status=0)["project"] == "user"
