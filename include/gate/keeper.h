@@ -1,5 +1,5 @@
 /* The keeper is a child process that does what the confined gate cannot: read the policy's files, and open the log.
- * It takes no input but one of three letters, and answers with a descriptor. */
+ * It takes no input but one of four letters, and answers with a descriptor. */
 #pragma once
 
 #include "gate/gate.h"
@@ -25,6 +25,7 @@ void compiled_close(struct compiled *compiled);
 enum keeper_request {
     KEEPER_COMPILE = 'c',
     KEEPER_OPEN_LOG = 'l', /* rotating it first, if it is full */
+    KEEPER_COPY_RESOLV_CONF = 'r',
     KEEPER_TIDY_UP = 't',
 };
 
@@ -34,7 +35,7 @@ struct keeper {
 };
 
 MUST_USE bool keeper_start(struct gate *gate, struct error *error);
-/* The answer goes to reload_finish or log_reopened, even if the keeper is gone. */
+/* The answer goes to reload_finish, log_reopened or the resolver, even if the keeper is gone. */
 void keeper_ask(struct gate *gate, enum keeper_request request);
 /* Has the control socket and the session's rules removed, and waits for that. */
 void keeper_stop(struct gate *gate);

@@ -1,8 +1,7 @@
 /* A c-ares channel, driven by a libev loop. It never tries a search domain: that would send another name. */
 #pragma once
 
-#include "base/address.h"
-#include "base/list.h"
+#include "policy/policy.h"
 
 #include <ares.h>
 #include <ev.h>
@@ -10,18 +9,18 @@
 struct channel {
     ares_channel ares; /* NULL when closed */
     struct ev_loop *loop;
-    struct list sockets;
+    ev_io sockets[2 * SETTINGS_LIST_MAX]; /* UDP and TCP for each server; those in use are active */
     ev_timer timer;
 };
 
-enum channel_source {
-    CHANNEL_HOSTS_FILE, /* answers at once */
-    CHANNEL_DNS,
+struct channel_source {
+    bool hosts_file; /* which answers at once; or else DNS */
+    const char *resolv_conf;
+    const struct endpoint *servers; /* with none, those in resolv_conf */
+    size_t server_count;
 };
 
-/* With no servers, the system's are used. */
-MUST_USE bool channel_open(struct channel *channel, struct ev_loop *loop, enum channel_source source,
-                           const struct endpoint *servers, size_t server_count);
+MUST_USE bool channel_open(struct channel *channel, struct ev_loop *loop, const struct channel_source *source);
 /* Pending queries end with ARES_EDESTRUCTION. */
 void channel_close(struct channel *channel);
 /* Call after submitting a query, so that it can time out. */

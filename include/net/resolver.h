@@ -36,6 +36,9 @@ MUST_USE struct resolver *resolver_new(struct ev_loop *loop);
 void resolver_free(struct resolver *resolver);
 /* Takes up these settings and the system's, and stops trusting the cache. */
 void resolver_reset(struct resolver *resolver, const struct settings *settings);
+/* Whether it may not read resolv.conf, and should be given fresh copies, as descriptors that it then owns. */
+bool resolver_wants_copy(const struct resolver *resolver);
+void resolver_take_copy(struct resolver *resolver, int fd);
 
 /* Returns the answer if it is at hand, valid until the next call. Otherwise NULL, and `resolved` follows. */
 MUST_USE const struct resolution *resolver_find(struct resolver *resolver, const struct hostname *name,

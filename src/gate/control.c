@@ -39,7 +39,9 @@ static void drop(struct connection *connection)
 
 static void send_text(struct connection *connection, struct reader text)
 {
-    outlet_add(&connection->output, text);
+    /* A client must never wait for what was dropped. */
+    if (!outlet_add(&connection->output, text) && connection->output.waiting.length == 0)
+        shutdown(connection->watcher.fd, SHUT_RDWR);
     if (!ev_is_active(&connection->output.watcher))
         outlet_flush(&connection->output);
 }

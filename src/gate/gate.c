@@ -121,6 +121,8 @@ static void on_tick(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int eve
     log_tick(gate);
     control_tick(gate);
     relay_pool_trim(gate->relays);
+    if (resolver_wants_copy(gate->resolver))
+        keeper_ask(gate, KEEPER_COPY_RESOLV_CONF);
     if (gate->interfaces.stale)
         interfaces_refresh(&gate->interfaces);
     if (process->ticks % TRIM_TICKS == 0)

@@ -3,6 +3,8 @@
 #include "base/socket.h"
 #include "gate/platform.h"
 #include "gate/reload.h"
+#include "net/resolv_conf.h"
+#include "net/resolver.h"
 #include "state/logfile.h"
 
 #include <errno.h>
@@ -57,6 +59,25 @@ static int open_log(const char *path)
     return logfile_rotate(path, &ignored) ? logfile_open(path, &ignored) : -1;
 }
 
+static int copy_resolv_conf(void)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    int fd = file_read(RESOLV_CONF, RESOLV_CONF_MAX, &text, &ignored) == FILE_OK ? platform_memory_file() : -1;
+
+    if (fd >= 0 && !file_write_all(fd, buffer_reader(&text)))
+        file_close(&fd);
+    buffer_free(&text);
+    return fd;
+}
+
+static int carry_out(const struct gate *gate, char letter)
+{
+    if (letter == KEEPER_COMPILE)
+        return compile_policy(gate->options);
+    return letter == KEEPER_OPEN_LOG ? open_log(gate->log.path) : copy_resolv_conf();
+}
+
 /* It lives exactly as long as the gate, whatever signals their process group gets. */
 static void detach(int socket)
 {
@@ -79,7 +100,7 @@ static _Noreturn void keep(const struct gate *gate, const char *control_socket)
     char letter = 0;
 
     while (read(KEEPER_SOCKET, &letter, 1) == 1 && letter != KEEPER_TIDY_UP)
-        send_answer(letter, letter == KEEPER_COMPILE ? compile_policy(gate->options) : open_log(gate->log.path));
+        send_answer(letter, carry_out(gate, letter));
     /* If the gate was killed, its lock is gone, and these may be its successor's already. */
     if (letter == KEEPER_TIDY_UP && !gate_is_private(gate))
         project_clear_session(gate->options->project);
@@ -92,8 +113,10 @@ static void deliver(struct gate *gate, char letter, int fd)
 {
     if (letter == KEEPER_COMPILE)
         reload_finish(gate, fd);
-    else
+    else if (letter == KEEPER_OPEN_LOG)
         log_reopened(gate, fd);
+    else
+        resolver_take_copy(gate->resolver, fd);
 }
 
 static void on_answer(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
@@ -145,7 +168,7 @@ static bool send_request(const struct gate *gate, enum keeper_request request)
 {
     char letter = (char)request;
 
-    return ev_is_active(&gate->keeper.watcher) && socket_send_whole(gate->keeper.watcher.fd, reader_of(&letter, 1));
+    return ev_is_active(&gate->keeper.watcher) && send(gate->keeper.watcher.fd, &letter, 1, MSG_DONTWAIT) == 1;
 }
 
 void keeper_ask(struct gate *gate, enum keeper_request request)

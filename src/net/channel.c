@@ -1,14 +1,6 @@
 #include "net/channel.h"
 
-#include "policy/policy.h"
-
-#include <stdlib.h>
 #include <string.h>
-
-struct channel_socket {
-    struct list link;
-    ev_io watcher;
-};
 
 void channel_set_timer(struct channel *channel)
 {
@@ -41,24 +33,19 @@ static void on_socket(UNUSED struct ev_loop *loop, ev_io *watcher, int events)
 static void on_socket_state(void *context, ares_socket_t fd, int readable, int writable)
 {
     struct channel *channel = context;
-    struct channel_socket *socket;
+    ev_io *vacant = NULL;
 
-    LIST_EACH (link, &channel->sockets) {
-        socket = CONTAINER_OF(link, struct channel_socket, link);
-        if (socket->watcher.fd == fd) {
-            ev_io_stop(channel->loop, &socket->watcher);
-            list_remove(link);
-            free(socket);
-        }
+    for (size_t i = 0; i < COUNT_OF(channel->sockets); i++) {
+        if (channel->sockets[i].fd == fd)
+            ev_io_stop(channel->loop, &channel->sockets[i]);
+        if (!ev_is_active(&channel->sockets[i]))
+            vacant = &channel->sockets[i];
     }
-    /* Without memory for a watcher, the query times out. */
-    socket = readable || writable ? malloc(sizeof *socket) : NULL;
-    if (!socket)
-        return;
-    ev_io_init(&socket->watcher, on_socket, fd, (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0));
-    socket->watcher.data = channel;
-    ev_io_start(channel->loop, &socket->watcher);
-    list_append(&channel->sockets, &socket->link);
+    if (vacant && (readable || writable)) {
+        ev_io_init(vacant, on_socket, fd, (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0));
+        vacant->data = channel;
+        ev_io_start(channel->loop, vacant);
+    }
 }
 
 static bool set_servers(struct channel *channel, const struct endpoint *servers, size_t count)
@@ -74,25 +61,24 @@ static bool set_servers(struct channel *channel, const struct endpoint *servers,
     return ares_set_servers_ports(channel->ares, nodes) == ARES_SUCCESS;
 }
 
-bool channel_open(struct channel *channel, struct ev_loop *loop, enum channel_source source,
-                  const struct endpoint *servers, size_t server_count)
+bool channel_open(struct channel *channel, struct ev_loop *loop, const struct channel_source *source)
 {
-    char lookups[] = {source == CHANNEL_DNS ? 'b' : 'f', '\0'};
+    char lookups[] = {source->hosts_file ? 'f' : 'b', '\0'};
     struct ares_options options = {.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
                                    .timeout = 1000,
                                    .tries = 3,
                                    .lookups = lookups,
+                                   .resolvconf_path = (char *)source->resolv_conf,
                                    .sock_state_cb = on_socket_state,
                                    .sock_state_cb_data = channel};
     const int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
-                      ARES_OPT_SOCK_STATE_CB;
+                      ARES_OPT_RESOLVCONF | ARES_OPT_SOCK_STATE_CB;
 
     *channel = (struct channel){.loop = loop};
-    list_init(&channel->sockets);
     ev_timer_init(&channel->timer, on_timer, 0, 0);
     if (ares_init_options(&channel->ares, &options, given) != ARES_SUCCESS)
         channel->ares = NULL;
-    else if (server_count > 0 && !set_servers(channel, servers, server_count))
+    else if (source->server_count > 0 && !set_servers(channel, source->servers, source->server_count))
         channel_close(channel);
     return channel->ares != NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "net/channel.h"
+#include "net/resolv_conf.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +43,7 @@ struct query {
 struct resolver {
     struct ev_loop *loop;
     struct channel hosts, dns;
-    uint64_t configuration; /* a hash of resolv.conf, as it was when the channels were opened */
+    struct resolv_conf resolv_conf;
     struct endpoint servers[SETTINGS_LIST_MAX];
     size_t server_count, entry_count, query_count;
     double ttl_most;
@@ -252,26 +253,18 @@ static struct entry *add_entry(struct resolver *resolver, const struct hostname 
     return entry;
 }
 
-static uint64_t read_configuration(void)
-{
-    struct buffer text = {0};
-    struct error ignored;
-    uint64_t hash =
-        file_read("/etc/resolv.conf", MIB, &text, &ignored) == FILE_OK ? hash_bytes(buffer_reader(&text)) : 0;
-
-    buffer_free(&text);
-    return hash;
-}
-
 /* Whatever waited on the old channels is asked again on the new ones. */
 static void reopen_channels(struct resolver *resolver)
 {
+    struct channel_source source = {true, resolver->resolv_conf.path, resolver->servers, resolver->server_count};
+
     channel_close(&resolver->hosts);
     channel_close(&resolver->dns);
-    resolver->configuration = read_configuration();
-    if (channel_open(&resolver->hosts, resolver->loop, CHANNEL_HOSTS_FILE, NULL, 0) &&
-        !channel_open(&resolver->dns, resolver->loop, CHANNEL_DNS, resolver->servers, resolver->server_count))
-        channel_close(&resolver->hosts);
+    if (channel_open(&resolver->hosts, resolver->loop, &source)) {
+        source.hosts_file = false;
+        if (!channel_open(&resolver->dns, resolver->loop, &source))
+            channel_close(&resolver->hosts);
+    }
     LIST_EACH (link, &resolver->by_use) {
         struct entry *entry = CONTAINER_OF(link, struct entry, by_use);
 
@@ -285,7 +278,7 @@ static void reopen_channels(struct resolver *resolver)
 
 static void follow_configuration(struct resolver *resolver)
 {
-    if (!resolver->dns.ares || read_configuration() != resolver->configuration)
+    if (resolv_conf_refresh(&resolver->resolv_conf) || !resolver->dns.ares)
         reopen_channels(resolver);
 }
 
@@ -391,6 +384,7 @@ struct resolver *resolver_new(struct ev_loop *loop)
 
     if (resolver) {
         resolver->loop = loop;
+        resolver->resolv_conf.copy = -1;
         list_init(&resolver->by_use);
         list_init(&resolver->queries);
     }
@@ -402,7 +396,19 @@ void resolver_reset(struct resolver *resolver, const struct settings *settings)
     memcpy(resolver->servers, settings->dns_servers, sizeof resolver->servers);
     resolver->server_count = settings->dns_server_count;
     resolver->ttl_most = settings->dns_ttl_most_ms ? settings->dns_ttl_most_ms / 1e3 : TTL_MOST;
+    resolv_conf_refresh(&resolver->resolv_conf);
     reopen_channels(resolver);
+}
+
+bool resolver_wants_copy(const struct resolver *resolver)
+{
+    return resolver->resolv_conf.forbidden;
+}
+
+void resolver_take_copy(struct resolver *resolver, int fd)
+{
+    resolv_conf_take_copy(&resolver->resolv_conf, fd);
+    follow_configuration(resolver);
 }
 
 void resolver_free(struct resolver *resolver)
@@ -415,6 +421,7 @@ void resolver_free(struct resolver *resolver)
         free_entry(CONTAINER_OF(link, struct entry, by_use));
     LIST_EACH (link, &resolver->queries)
         free_query(CONTAINER_OF(link, struct query, link));
+    file_close(&resolver->resolv_conf.copy);
     free(resolver);
     ares_library_cleanup();
 }

@@ -27,9 +27,8 @@ static const bool sanitized = false;
 /* Every right of Landlock's first version. Those of later ones are for system calls that seccomp refuses. */
 #define ALL_FILE_RIGHTS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
 
-/* Folders, since the resolver's files are replaced by renaming, and may become links into these. */
-static const char *const readable[] = {
-    "/etc", "/run/systemd/resolve", "/run/NetworkManager", "/run/resolvconf", "/mnt/wsl/resolv.conf", "/dev/urandom"};
+/* All of /etc, since the resolver's files there are replaced by renaming. */
+static const char *const readable[] = {"/etc", "/dev/urandom"};
 
 /* clang-format off */
 static const int plain_calls[] = {
@@ -104,12 +103,12 @@ static bool add_rules(scmp_filter_ctx filter)
         failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0);
     failed |= allow_if(filter, SCMP_SYS(openat), SCMP_A2(SCMP_CMP_MASKED_EQ, writing, O_RDONLY));
     failed |= allow_if(filter, SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0));
-    failed |= allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET));
-    failed |= allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET6));
-    failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2, SCMP_A0(SCMP_CMP_EQ, AF_NETLINK),
-                               SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE));
-    failed |= allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, SIOCGIFINDEX));
-    failed |= allow_if(filter, SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)getpid()));
+    failed |= allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET, 0));
+    failed |= allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET6, 0));
+    failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2, SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
+                               SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE, 0));
+    failed |= allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, SIOCGIFINDEX, 0));
+    failed |= allow_if(filter, SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)getpid(), 0));
     return failed == 0;
 }
 
