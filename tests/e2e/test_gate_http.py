@@ -181,6 +181,15 @@ def test_a_head_may_be_64_kib_and_no_more(internet, gate):
     gate.wait_log(verdict="deny", reason="too-large")
 
 
+def test_a_later_head_is_bounded_too(internet, gate, sock):
+    origin = scripted(internet, OK)
+    sock.sendall(request(NAME))
+    assert read_response(sock).status == 200
+    sock.sendall(request(NAME, "/", f"Cookie: {'a' * 66_000}")[:-4])
+    gate.wait_log(verdict="deny", reason="too-large", timeout=8)
+    assert b"Cookie" not in origin.used[0].received
+
+
 def test_the_target_outranks_the_host_header(gate, origin):
     for address in (gate.address, gate.proxy_address):
         assert exchange(gate, request(REFUSED, f"http://{NAME}/"), address).status == 200
@@ -280,6 +289,13 @@ def test_an_origin_that_closes_between_requests_costs_curl_nothing(internet, wor
 def test_a_broken_response_is_a_502(internet, gate, reply):
     scripted(internet, reply, close=True)
     assert get(gate, NAME).status == 502
+
+
+def test_an_early_response_reaches_a_client_that_is_still_sending(internet, workspace, gate):
+    scripted(internet, b"HTTP/1.1 413 No\r\nConnection: close\r\nContent-Length: 8\r\n\r\ntoo much")
+    workspace.write("body", bytes(32 << 20))
+    result = workspace.run("curl", "-sS", "-HExpect:", "-x", gate.proxy_url, "-T", "body", f"http://{NAME}/")
+    assert result.stdout == "too much"
 
 
 def test_a_websocket_101_ends_the_parsing(internet, sock):

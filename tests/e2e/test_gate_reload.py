@@ -1,5 +1,7 @@
 """Verdicts that change while the gate runs: reloads, and the user's answers."""
 
+import contextlib
+import os
 import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +64,28 @@ def test_a_reload_catches_streams_on_their_way(internet, serve):
         assert resolving.result() != "relayed"
     assert tls_outcome(gate, SECOND, sock=in_tunnel) != "relayed"
     assert not origins[0].used and not origins[1].used
+
+
+def test_a_reload_catches_a_kept_alive_connection(internet, serve):
+    origin = internet.web(NAME)
+    gate = serve({"domains": [NAME]})
+    with gate.connect() as sock:
+        sock.sendall(clients.request(NAME))
+        assert clients.read_response(sock).status == 200
+        gate.reload({"domains": [SECOND]})
+        with contextlib.suppress(ConnectionError):
+            sock.sendall(clients.request(NAME))
+            assert clients.read_response(sock).status == 403
+    assert len(origin.requests) == 1
+
+
+def test_without_its_keeper_a_reload_fails_aloud_and_verdicts_hold(internet, workspace, serve):
+    internet.tcp(NAME, 443)
+    gate = serve({"domains": [NAME]})
+    (keeper,) = set(workspace.processes()) - {gate.pid}
+    os.kill(keeper, signal.SIGKILL)
+    assert gate.reload({"domains": [SECOND]})["event"] == "policy-error"
+    assert (tls_outcome(gate, NAME), tls_outcome(gate, SECOND)) == ("relayed", "denied")
 
 
 def test_a_broken_policy_leaves_the_old_one_in_force(internet, serve):
