@@ -6,6 +6,8 @@
  *                           "streams":[{"host","port","address","via","client","bytes_out","bytes_in","duration_ms"}]}
  *                          Streams are listed only with "streams":true in the request. "listen" may be
  *                          "*:PORT", and "proxy_listen" null.
+ *                          With "rules":true it adds "rule_list":[{"effect","rule","file","line"}]. Each list
+ *                          holds the first 1000.
  *   {"command":"reload"}   once the new policy is in force: {"ok":true, "rules", "waiting":[file], "cut" (streams),
  *                          "notices":[text]}
  *   {"command":"stop"}     {"ok":true}; the socket closes when the gate has let go of its ports and its lock

@@ -3,28 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak command_init
-#pragma weak command_start
-#pragma weak command_stop
-#pragma weak command_restart
-#pragma weak command_reload
-#pragma weak command_status
-#pragma weak command_serve
-#pragma weak command_check
-#pragma weak command_allow
-#pragma weak command_deny
-#pragma weak command_trust
-#pragma weak command_presets
-#pragma weak command_denied
-#pragma weak command_watch
-#pragma weak command_log
-#pragma weak command_suggest
-#pragma weak command_run
-#pragma weak command_hook
-#pragma weak command_env
-#pragma weak command_sidecar
-#pragma weak command_doctor
-
 static const struct command *const commands[] = {
     &command_init,   &command_start,   &command_stop,   &command_restart, &command_reload, &command_status,
     &command_serve,  &command_check,   &command_allow,  &command_deny,    &command_trust,  &command_presets,
@@ -38,8 +16,7 @@ static void print_overview(FILE *out)
           "snigate lets a container or a command reach the hosts that you name, and nothing else.\n\ncommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nexamples:\n"
           "  snigate init                     set this project's dev container up\n"
           "  snigate run --allow example.com -- curl https://example.com/\n"
@@ -51,7 +28,7 @@ static void print_overview(FILE *out)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
 }
