@@ -3,7 +3,6 @@
 
 #include "setup/client.h"
 #include "setup/links.h"
-#include "setup/lookup.h"
 #include "setup/nft.h"
 #include "setup/plan.h"
 
@@ -18,12 +17,8 @@ struct discovery {
     struct endpoint gate;
     struct gate_identity identity;
     bool met_stranger;
-    int sockets[2 * ADDRESSES_MAX]; /* each has a hole in the rules, which its port guards */
-    size_t socket_count;
 };
 
 /* The error is set unless the gate was found. */
 void discover_gate(struct discovery *discovery, struct nft *nft, const struct plan *plan, const struct links *links,
                    bool first_run, struct error *error);
-/* Call it once the rules have been replaced. */
-void discovery_close(struct discovery *discovery);

@@ -50,7 +50,6 @@ void match_destination(struct nft *nft, const struct range *range);
 void match_source(struct nft *nft, const struct range *range);
 void match_protocol(struct nft *nft, uint8_t protocol);
 void match_destination_port(struct nft *nft, uint8_t protocol, uint16_t port);
-void match_source_port(struct nft *nft, uint8_t protocol, uint16_t port);
 /* TCP packets that open a connection, or those that do not. */
 void match_opening(struct nft *nft, bool opening);
 void match_icmpv6_type(struct nft *nft, uint8_t type);
@@ -60,7 +59,7 @@ void match_output_prefix(struct nft *nft, const char *prefix);
 void match_ether_type(struct nft *nft, uint16_t type);
 /* Any of these bits in a 32-bit NFT_CT_ key. */
 void match_connection(struct nft *nft, uint32_t key, uint32_t bits);
-void match_reply(struct nft *nft, bool reply);
+void match_reply(struct nft *nft);
 
 void then_accept(struct nft *nft);
 void then_drop(struct nft *nft);

@@ -8,7 +8,6 @@
 
 #define FORWARDER_PORT 19288
 #define RESOLVER_PORT 19288
-#define RESOLVER_SOURCE_PORT 19289
 
 struct rules {
     const struct settings *settings;
@@ -26,8 +25,10 @@ extern const struct range docker_resolver;
 MUST_USE bool rules_apply(struct nft *nft, const struct rules *rules, struct error *error);
 /* `memo` is left alone, and `exists` false, if there are no rules. */
 MUST_USE bool rules_read_memo(struct nft *nft, struct settings *memo, bool *exists, struct error *error);
-/* Binds one of the helper's own sockets, and lets it out until the rules are next replaced. Keep it open till then. */
-MUST_USE bool rules_let_out(struct nft *nft, int fd, const struct endpoint *to, uint8_t protocol);
+/* Makes a socket one of the helper's own errands. It needs NET_ADMIN. */
+MUST_USE bool rules_mark_errand(int fd);
+/* Until the rules are next replaced. The name server is always open to errands while siblings are followed. */
+MUST_USE bool rules_let_errands_reach(struct nft *nft, const struct address *to);
 /* Likewise root's DNS queries, since Docker's resolver may forward ours from inside this namespace. */
 MUST_USE bool rules_let_root_resolve(struct nft *nft);
 /* Replaces the siblings' addresses: `addresses[i]` are those of `settings->direct[i]`. */

@@ -1,18 +1,19 @@
 /* The two processes that stay behind: the forwarder, and the resolver that follows `direct` names. */
 #pragma once
 
-#include "base/address.h"
-#include "base/error.h"
+#include "base/common.h"
+
+#include <sys/types.h>
 
 /* What the forwarder tells a client that was not redirected to it. */
 #define FORWARDER_GREETING "snigate forwarder\n"
 
-/* Zeroed, it is not open. Its owner keeps the sockets, so that the ports stay taken if the child dies. */
+/* Zeroed, it is not open. Its owner keeps the socket, so that the port stays taken if the child dies. */
 struct service {
-    int sockets[2]; /* the second may be -1 */
+    int socket;
     pid_t child;
     const char *name;
-    void (*run)(const int sockets[2]);
+    void (*run)(int socket);
     bool keeps_net_admin;
 };
 
@@ -20,9 +21,9 @@ struct services {
     struct service forwarder, resolver;
 };
 
-/* These bind the service's ports, and leave errno set on failure: EADDRINUSE if it may be running already. */
+/* These bind the service's port, and leave errno set on failure: EADDRINUSE if it may be running already. */
 MUST_USE bool forwarder_open(struct service *service);
-MUST_USE bool resolver_open(struct service *service, const struct address *name_server);
+MUST_USE bool resolver_open(struct service *service);
 bool forwarder_is_running(void);
 
 /* Runs it in a child that has left the caller's session and given up its privileges. Does nothing if it is not open,

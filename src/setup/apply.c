@@ -52,9 +52,8 @@ static bool open_services(struct run *run, struct rules *rules)
     if (!services->forwarder.run && !forwarder_open(&services->forwarder) && errno != EADDRINUSE)
         return error_set_errno(run->report, "cannot listen on port %d for the forwarder", FORWARDER_PORT);
     rules->name_server = has_siblings(rules->settings) ? lookup_name_server() : (struct address){0};
-    rules->follows_siblings =
-        rules->name_server.length &&
-        (services->resolver.run || resolver_open(&services->resolver, &rules->name_server) || errno == EADDRINUSE);
+    rules->follows_siblings = rules->name_server.length &&
+                              (services->resolver.run || resolver_open(&services->resolver) || errno == EADDRINUSE);
     return true;
 }
 
@@ -90,9 +89,7 @@ static enum apply_outcome follow_plan(struct run *run)
     rules.keep_siblings = run->rules_exist && settings_same_direct(settings, &run->memo);
 
     bool opened = open_services(run, &rules);
-    bool applied = rules_apply(&run->nft, &rules, run->report);
-    discovery_close(&discovery);
-    if (!applied || !opened)
+    if (!rules_apply(&run->nft, &rules, run->report) || !opened)
         return APPLY_FAILED;
     if (!service_start(&run->services->forwarder) || !service_start(&run->services->resolver)) {
         error_set_errno(run->report, "cannot start the forwarder");

@@ -16,27 +16,26 @@ struct search {
     struct addresses tried;
 };
 
-/* Returns a socket that the rules let out to this one place, or -1. */
-static int open_errand(struct search *search, const struct endpoint *to, uint8_t protocol)
+/* Returns a socket that the rules let out to this address, or -1. */
+static int open_errand(struct search *search, const struct address *to, int type)
 {
-    struct discovery *discovery = search->discovery;
+    int fd = client_socket(to, type);
 
-    if (discovery->socket_count == COUNT_OF(discovery->sockets))
-        return -1;
-    int fd = client_socket(&to->address, protocol == IPPROTO_TCP ? SOCK_STREAM : SOCK_DGRAM);
-    discovery->sockets[discovery->socket_count++] = fd;
-    return rules_let_out(search->nft, fd, to, protocol) ? fd : -1;
+    if (!rules_mark_errand(fd) || !rules_let_errands_reach(search->nft, to))
+        file_close(&fd);
+    return fd;
 }
 
 static enum gate_answer ask(struct search *search, const struct endpoint *gate, struct error *error)
 {
-    int fd = open_errand(search, gate, IPPROTO_TCP);
+    int fd = open_errand(search, &gate->address, SOCK_STREAM);
     enum gate_answer answer = GATE_DOWN;
 
     if (fd >= 0)
         answer = gate_identify(fd, gate, &search->discovery->identity, error);
     else
         error_set_errno(error, "cannot ask for the gate");
+    file_close(&fd);
     if (answer == GATE_ANSWERED && !gate_serves(&search->discovery->identity, search->plan->project, error))
         return GATE_STRANGER;
     return answer;
@@ -82,10 +81,11 @@ static bool try_hosts_file(struct search *search)
 
 static bool try_name(struct search *search, const struct address *server, const struct hostname *name, bool better)
 {
-    int fd = open_errand(search, &(struct endpoint){*server, DNS_PORT}, IPPROTO_UDP);
+    int fd = open_errand(search, server, SOCK_DGRAM);
     struct lookup_reply reply;
     bool answered = fd >= 0 && lookup_ask(fd, server, name, &reply);
 
+    file_close(&fd);
     for (size_t i = 0; answered && i < reply.addresses.count; i++) {
         const struct address *address = &reply.addresses.items[i];
 
@@ -101,8 +101,10 @@ static bool try_dns(struct search *search, bool first_run)
 {
     struct address server = lookup_name_server();
 
-    if (!server.length ||
-        (first_run && range_contains(&docker_resolver, &server) && !rules_let_root_resolve(search->nft)))
+    if (!server.length)
+        return false;
+    /* Once the workload runs, it can forge a datagram from any local address. */
+    if (range_contains(&docker_resolver, &server) && !(first_run && rules_let_root_resolve(search->nft)))
         return false;
     for (size_t i = 0, tried = search->tried.count; i < search->name_count; i++)
         if (try_name(search, &server, &search->names[i], search->tried.count == tried))
@@ -162,10 +164,4 @@ void discover_gate(struct discovery *discovery, struct nft *nft, const struct pl
     /* Silence does not clear a wrong listener: the workload can make a run's question fail, by starving it. */
     discovery->met_stranger |= plan->settings.met_stranger;
     discovery->outcome = search.tried.count == 0 || discovery->met_stranger ? DISCOVERY_FAILED : DISCOVERY_AWAITED;
-}
-
-void discovery_close(struct discovery *discovery)
-{
-    for (size_t i = 0; i < discovery->socket_count; i++)
-        file_close(&discovery->sockets[i]);
 }

@@ -113,21 +113,11 @@ void match_protocol(struct nft *nft, uint8_t protocol)
 }
 
 /* TCP and UDP keep their ports in the same place. */
-static void match_port(struct nft *nft, uint8_t protocol, size_t offset, uint16_t port)
-{
-    match_protocol(nft, protocol);
-    load_payload(nft, NFT_PAYLOAD_TRANSPORT_HEADER, offset, sizeof port);
-    compare(nft, NFT_CMP_EQ, &(uint16_t){htons(port)}, sizeof port);
-}
-
 void match_destination_port(struct nft *nft, uint8_t protocol, uint16_t port)
 {
-    match_port(nft, protocol, offsetof(struct tcphdr, th_dport), port);
-}
-
-void match_source_port(struct nft *nft, uint8_t protocol, uint16_t port)
-{
-    match_port(nft, protocol, offsetof(struct tcphdr, th_sport), port);
+    match_protocol(nft, protocol);
+    load_payload(nft, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_dport), sizeof port);
+    compare(nft, NFT_CMP_EQ, &(uint16_t){htons(port)}, sizeof port);
 }
 
 void match_opening(struct nft *nft, bool opening)
@@ -170,10 +160,10 @@ void match_connection(struct nft *nft, uint32_t key, uint32_t bits)
     compare(nft, NFT_CMP_NEQ, zeros, sizeof bits);
 }
 
-void match_reply(struct nft *nft, bool reply)
+void match_reply(struct nft *nft)
 {
     access_connection(nft, NFT_CT_DIRECTION, NFTNL_EXPR_CT_DREG);
-    compare(nft, NFT_CMP_EQ, &(uint8_t){reply ? IP_CT_DIR_REPLY : IP_CT_DIR_ORIGINAL}, 1);
+    compare(nft, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
 }
 
 static void then_verdict(struct nft *nft, int verdict, const char *chain)

@@ -130,14 +130,14 @@ static void on_trim(UNUSED struct ev_loop *loop, ev_timer *trim, UNUSED int even
     relay_pool_trim(CONTAINER_OF(trim, struct forwarder, trim)->pool);
 }
 
-static void run(const int sockets[2])
+static void run(int listener)
 {
     struct ev_loop *loop = ev_loop_new(EVFLAG_NOENV);
     struct forwarder forwarder = {.pool = loop ? relay_pool_new(loop) : NULL};
 
     if (!forwarder.pool)
         return;
-    ev_io_init(&forwarder.listener, on_client, sockets[0], EV_READ);
+    ev_io_init(&forwarder.listener, on_client, listener, EV_READ);
     ev_timer_init(&forwarder.pause, on_pause_over, 0, ACCEPT_PAUSE_SECONDS);
     ev_timer_init(&forwarder.trim, on_trim, TRIM_SECONDS, TRIM_SECONDS);
     ev_io_start(loop, &forwarder.listener);
@@ -152,7 +152,7 @@ bool forwarder_open(struct service *service)
 
     if (fd >= 0 && socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
         client_bind(fd, &(struct endpoint){.address.length = 4, .port = FORWARDER_PORT}) && listen(fd, SOMAXCONN) == 0)
-        *service = (struct service){.sockets = {fd, -1}, .name = "snigate-forward", .run = run};
+        *service = (struct service){.socket = fd, .name = "snigate-forward", .run = run};
     else
         file_close(&fd);
     return fd >= 0;

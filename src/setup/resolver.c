@@ -7,9 +7,11 @@
 #include "setup/rules.h"
 #include "setup/service.h"
 
+#include <errno.h>
 #include <ev.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define QUESTIONS_MAX 512
 #define REFRESH_SECONDS 5.
@@ -17,17 +19,17 @@
 #define DATAGRAM_MAX (4 * KIB)
 
 struct question {
-    ev_io gate; /* active if the question went to the gate */
-    bool open, aged;
+    ev_io upstream; /* to the gate or the name server; active while the question is open */
+    bool aged, over_tcp;
     struct endpoint client; /* none for a question of our own */
     struct dns_query query;
-    struct hostname sibling;
+    struct hostname sibling; /* empty if the question went to the gate */
     uint16_t id;
 };
 
 struct resolver {
     struct ev_loop *loop;
-    ev_io clients, server;
+    ev_io clients;
     ev_timer refresh;
     struct nft nft;
     struct settings settings;
@@ -36,26 +38,6 @@ struct resolver {
     size_t next;
 };
 
-static void close_question(struct resolver *resolver, struct question *question)
-{
-    int fd = question->gate.fd;
-
-    if (ev_is_active(&question->gate)) {
-        ev_io_stop(resolver->loop, &question->gate);
-        file_close(&fd);
-    }
-    question->open = false;
-}
-
-static struct question *open_question(struct resolver *resolver, const struct dns_query *query)
-{
-    struct question *question = &resolver->questions[resolver->next++ % QUESTIONS_MAX];
-
-    close_question(resolver, question);
-    *question = (struct question){.open = true, .query = *query};
-    return question;
-}
-
 static void send_reply(struct resolver *resolver, struct question *question, struct reader reply)
 {
     union socket_address client;
@@ -63,7 +45,10 @@ static void send_reply(struct resolver *resolver, struct question *question, str
 
     if (question->client.port)
         sendto(resolver->clients.fd, reply.data, reply.length, 0, &client.any, length);
-    close_question(resolver, question);
+    if (ev_is_active(&question->upstream)) {
+        ev_io_stop(resolver->loop, &question->upstream);
+        close(question->upstream.fd);
+    }
 }
 
 static void answer(struct resolver *resolver, struct question *question, const struct lookup_reply *reply)
@@ -73,38 +58,6 @@ static void answer(struct resolver *resolver, struct question *question, const s
     dns_write_reply(&out, &question->query, reply->code, reply->addresses.items, reply->addresses.count, SIBLING_TTL);
     send_reply(resolver, question, buffer_reader(&out));
     buffer_free(&out);
-}
-
-static void fail(struct resolver *resolver, struct question *question)
-{
-    answer(resolver, question, &(struct lookup_reply){.code = DNS_SERVER_FAILURE});
-}
-
-static void on_gate_reply(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
-{
-    struct question *question = CONTAINER_OF(watcher, struct question, gate);
-    uint8_t reply[DATAGRAM_MAX];
-    ssize_t length = recv(watcher->fd, reply, sizeof reply, 0);
-
-    if (length > 0)
-        send_reply(watcher->data, question, reader_of(reply, (size_t)length));
-    else if (length == 0 || !socket_would_block())
-        fail(watcher->data, question);
-}
-
-static void ask_gate(struct resolver *resolver, struct question *question, struct reader message)
-{
-    int fd = socket_open(AF_INET, SOCK_DGRAM);
-
-    if (!client_connect(fd, &(struct endpoint){gate_by_redirect.address, DNS_PORT}) ||
-        !socket_send_whole(fd, message)) {
-        file_close(&fd);
-        fail(resolver, question);
-        return;
-    }
-    ev_io_init(&question->gate, on_gate_reply, fd, EV_READ);
-    question->gate.data = resolver;
-    ev_io_start(resolver->loop, &question->gate);
 }
 
 static uint16_t type_of(const struct address *address)
@@ -142,50 +95,112 @@ static void read_settings(struct resolver *resolver)
     resolver->settings = memo;
 }
 
-static void on_server_reply(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
+/* A sibling that cannot be confirmed is closed. */
+static void fail(struct resolver *resolver, struct question *question)
 {
-    struct resolver *resolver = CONTAINER_OF(watcher, struct resolver, server);
-    uint8_t message[DATAGRAM_MAX];
-    ssize_t length = recv(watcher->fd, message, sizeof message, 0);
-    struct lookup_reply reply;
-
-    if (length < 0 || !lookup_read_reply(reader_of(message, (size_t)length), &reply))
-        return;
-    for (struct question *question = resolver->questions; question < &resolver->questions[QUESTIONS_MAX]; question++) {
-        if (!question->open || !question->sibling.length || question->id != reply.id)
-            continue;
-        read_settings(resolver);
-        if (learn(resolver, question, &reply.addresses))
-            answer(resolver, question, &reply);
-        else
-            fail(resolver, question);
-    }
+    if (question->sibling.length)
+        learn(resolver, question, &(struct addresses){0});
+    answer(resolver, question, &(struct lookup_reply){.code = DNS_SERVER_FAILURE});
 }
 
-static bool id_is_taken(const struct resolver *resolver, uint16_t id)
+static struct question *open_question(struct resolver *resolver, const struct dns_query *query)
 {
-    for (size_t i = 0; i < QUESTIONS_MAX; i++)
-        if (resolver->questions[i].open && resolver->questions[i].sibling.length && resolver->questions[i].id == id)
-            return true;
-    return false;
+    struct question *question = &resolver->questions[resolver->next++ % QUESTIONS_MAX];
+
+    if (ev_is_active(&question->upstream))
+        fail(resolver, question);
+    *question = (struct question){.query = *query};
+    return question;
+}
+
+static bool take_server_reply(struct resolver *resolver, struct question *question, struct reader bytes)
+{
+    struct reader message = bytes;
+    struct lookup_reply reply;
+
+    read_settings(resolver);
+    if ((question->over_tcp && !reader_vector16(&bytes, &message)) || !lookup_read_reply(message, &reply) ||
+        reply.id != question->id || !learn(resolver, question, &reply.addresses))
+        return false;
+    answer(resolver, question, &reply);
+    return true;
+}
+
+static bool send_own_query(struct question *question)
+{
+    struct buffer query = {0}, framed = {0};
+
+    lookup_write_query(&query, question->id, &question->sibling, question->query.type);
+    if (question->over_tcp)
+        buffer_add(&framed, &(uint16_t){htons((uint16_t)query.length)}, sizeof(uint16_t));
+    buffer_add_reader(&framed, buffer_reader(&query));
+    bool sent = socket_send_whole(question->upstream.fd, buffer_reader(&framed));
+    buffer_free(&query);
+    buffer_free(&framed);
+    return sent;
+}
+
+static void on_upstream(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    struct question *question = CONTAINER_OF(watcher, struct question, upstream);
+    uint8_t bytes[DATAGRAM_MAX];
+
+    if (events & EV_WRITE) {
+        ev_io_stop(loop, watcher);
+        ev_io_set(watcher, watcher->fd, EV_READ);
+        ev_io_start(loop, watcher);
+        if (!send_own_query(question))
+            fail(watcher->data, question);
+        return;
+    }
+    ssize_t length = recv(watcher->fd, bytes, sizeof bytes, 0);
+    if (length < 0 && socket_would_block())
+        return;
+    if (length > 0 && !question->sibling.length)
+        send_reply(watcher->data, question, reader_of(bytes, (size_t)length));
+    else if (length <= 0 || !take_server_reply(watcher->data, question, reader_of(bytes, (size_t)length)))
+        fail(watcher->data, question);
+}
+
+/* Takes the socket. */
+static void await(struct resolver *resolver, struct question *question, int fd, int events, bool under_way)
+{
+    if (!under_way) {
+        file_close(&fd);
+        fail(resolver, question);
+        return;
+    }
+    ev_io_init(&question->upstream, on_upstream, fd, events);
+    question->upstream.data = resolver;
+    ev_io_start(resolver->loop, &question->upstream);
+}
+
+static void ask_gate(struct resolver *resolver, struct question *question, struct reader message)
+{
+    int fd = socket_open(AF_INET, SOCK_DGRAM);
+    bool sent =
+        client_connect(fd, &(struct endpoint){gate_by_redirect.address, DNS_PORT}) && socket_send_whole(fd, message);
+
+    await(resolver, question, fd, EV_READ, sent);
 }
 
 static void ask_server(struct resolver *resolver, struct question *question, const struct hostname *sibling)
 {
-    struct buffer query = {0};
+    struct endpoint server = {lookup_name_server(), DNS_PORT};
 
     if (question->query.type != DNS_TYPE_A && question->query.type != DNS_TYPE_AAAA) {
         answer(resolver, question, &(struct lookup_reply){.code = DNS_OK});
         return;
     }
-    /* With a shared id, one sibling's address would be opened on another's ports. */
-    for (question->id = lookup_new_id(); id_is_taken(resolver, question->id);)
-        question->id++;
+    question->id = lookup_new_id();
     question->sibling = *sibling;
-    lookup_write_query(&query, question->id, sibling, question->query.type);
-    if (!socket_send_whole(resolver->server.fd, buffer_reader(&query)))
-        fail(resolver, question);
-    buffer_free(&query);
+    /* Docker's is local, and any user can send a datagram from any local address. */
+    question->over_tcp = range_contains(&docker_resolver, &server.address);
+
+    int fd = socket_open(AF_INET, question->over_tcp ? SOCK_STREAM : SOCK_DGRAM);
+    bool dialled =
+        server.address.length && rules_mark_errand(fd) && (client_connect(fd, &server) || errno == EINPROGRESS);
+    await(resolver, question, fd, EV_WRITE, dialled);
 }
 
 static const struct hostname *find_sibling(const struct settings *settings, const struct dns_query *query)
@@ -239,9 +254,7 @@ static void on_refresh(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int 
 
     read_settings(resolver);
     for (struct question *question = resolver->questions; question < &resolver->questions[QUESTIONS_MAX]; question++) {
-        if (question->open && question->aged && question->sibling.length)
-            learn(resolver, question, &(struct addresses){0});
-        if (question->open && question->aged)
+        if (ev_is_active(&question->upstream) && question->aged)
             fail(resolver, question);
         question->aged = true;
     }
@@ -251,17 +264,15 @@ static void on_refresh(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int 
                 ask_again(resolver, i, types[j]);
 }
 
-static void run(const int sockets[2])
+static void run(int listener)
 {
     struct resolver *resolver = must_allocate(1, sizeof *resolver);
 
     resolver->loop = ev_loop_new(EVFLAG_NOENV);
     if (resolver->loop) {
-        ev_io_init(&resolver->clients, on_query, sockets[0], EV_READ);
-        ev_io_init(&resolver->server, on_server_reply, sockets[1], EV_READ);
+        ev_io_init(&resolver->clients, on_query, listener, EV_READ);
         ev_timer_init(&resolver->refresh, on_refresh, REFRESH_SECONDS, REFRESH_SECONDS);
         ev_io_start(resolver->loop, &resolver->clients);
-        ev_io_start(resolver->loop, &resolver->server);
         ev_timer_start(resolver->loop, &resolver->refresh);
         read_settings(resolver);
         for (size_t i = 0; i < resolver->settings.direct_count; i++)
@@ -272,15 +283,13 @@ static void run(const int sockets[2])
     free(resolver);
 }
 
-bool resolver_open(struct service *service, const struct address *name_server)
+bool resolver_open(struct service *service)
 {
-    int clients = socket_open(AF_INET, SOCK_DGRAM), server = socket_open(AF_INET, SOCK_DGRAM);
+    int fd = socket_open(AF_INET, SOCK_DGRAM);
 
-    *service =
-        (struct service){.sockets = {clients, server}, .name = "snigate-resolve", .run = run, .keeps_net_admin = true};
-    if (!client_bind(clients, &(struct endpoint){{4, {127, 0, 0, 1}}, RESOLVER_PORT}) ||
-        !client_bind(server, &(struct endpoint){.address.length = 4, .port = RESOLVER_SOURCE_PORT}) ||
-        !client_connect(server, &(struct endpoint){*name_server, DNS_PORT}))
-        service_close(service);
-    return service->run != NULL;
+    if (client_bind(fd, &(struct endpoint){{4, {127, 0, 0, 1}}, RESOLVER_PORT}))
+        *service = (struct service){.socket = fd, .name = "snigate-resolve", .run = run, .keeps_net_admin = true};
+    else
+        file_close(&fd);
+    return fd >= 0;
 }

@@ -1,6 +1,7 @@
 #include "setup/rules.h"
 
 #include "base/file.h"
+#include "base/socket.h"
 #include "setup/client.h"
 
 #include <errno.h>
@@ -14,11 +15,11 @@
 
 /* The connection was seen to start, from another interface than loopback. */
 #define MARK_CAME_IN 0x00100000
+/* On packets of the helper's own sockets. */
+#define MARK_ERRAND 0x736e0000
 /* Ahead of Docker's rules for its resolver, which are at -100. */
 #define BEFORE_OTHER_NAT (-120)
 #define AFTER_CONNTRACK (-150)
-#define BIND_TRIES 64
-#define HIGH_PORTS 0x8000
 #define MLD_V2_REPORT 143
 
 const struct range docker_resolver = {{4, {127, 0, 0, 11}}, 32};
@@ -86,18 +87,12 @@ static void accept_addresses(struct nft *nft, const char *chain, const struct ad
         accept_destination(nft, chain, only(&addresses->items[i]), port);
 }
 
-/* While the helper holds the port nobody else can send from it; the uid covers a helper that was killed. */
-static void add_errand(struct nft *nft, uint8_t protocol, uint16_t port, const struct endpoint *to)
+/* Only NET_ADMIN or NET_RAW can set a mark. A uid or a source port would not do: a sidecar's workload can have any. */
+static void add_errand(struct nft *nft, const struct address *to)
 {
-    struct range destination = only(&to->address);
-
     nft_rule(nft, "errands");
-    match_destination(nft, &destination);
-    /* The engine moves its resolver's port between our two looks at a packet. */
-    if (!range_contains(&docker_resolver, &to->address))
-        match_destination_port(nft, protocol, to->port);
-    match_source_port(nft, protocol, port);
-    match_meta(nft, NFT_META_SKUID, NFT_CMP_EQ, geteuid());
+    match_meta(nft, NFT_META_MARK, NFT_CMP_EQ, MARK_ERRAND);
+    match_destination(nft, &(struct range){*to, 32});
     then_accept(nft);
 }
 
@@ -174,7 +169,7 @@ static void add_own_nat(struct nft *nft, const struct rules *rules)
     if (rules->follows_siblings) {
         struct range server = only(&rules->name_server);
 
-        add_errand(nft, IPPROTO_UDP, RESOLVER_SOURCE_PORT, &(struct endpoint){rules->name_server, DNS_PORT});
+        add_errand(nft, &rules->name_server);
         nft_rule(nft, "nat-output");
         match_destination(nft, &server);
         match_destination_port(nft, IPPROTO_UDP, DNS_PORT);
@@ -247,7 +242,7 @@ static void add_judgement(struct nft *nft, const struct endpoint *gate)
     for (size_t i = 0; i < COUNT_OF(may_reply); i++) {
         nft_rule(nft, "judge");
         match_protocol(nft, may_reply[i]);
-        match_reply(nft, true);
+        match_reply(nft);
         match_connection(nft, NFT_CT_MARK, MARK_CAME_IN);
         then_accept(nft);
     }
@@ -274,11 +269,6 @@ static void add_filters(struct nft *nft, bool settled, uint32_t uplink)
         match_destination_port(nft, IPPROTO_UDP, beacon.port);
         then_drop(nft);
     }
-    /* Anyone may bind the address of Docker's resolver, and could then answer the helper in its name. */
-    nft_rule(nft, "output");
-    match_source(nft, &docker_resolver);
-    match_reply(nft, false);
-    then_drop(nft);
     jump(nft, "output", "errands");
     /* Docker's resolver really listens on a random port, and forwards from outside the namespace. */
     nft_rule(nft, "output");
@@ -296,7 +286,7 @@ static void add_filters(struct nft *nft, bool settled, uint32_t uplink)
 
     nft_rule(nft, "forward");
     match_meta(nft, NFT_META_IIF, NFT_CMP_EQ, uplink);
-    match_reply(nft, true);
+    match_reply(nft);
     then_accept(nft);
     jump(nft, "forward", "judge");
 }
@@ -391,19 +381,15 @@ bool rules_read_memo(struct nft *nft, struct settings *memo, bool *exists, struc
     return read;
 }
 
-/* The port is chosen here, since the kernel takes back one of its own choosing as soon as a connection fails. */
-bool rules_let_out(struct nft *nft, int fd, const struct endpoint *to, uint8_t protocol)
+bool rules_mark_errand(int fd)
 {
-    struct endpoint bound = {.address.length = 4};
-    int tries = BIND_TRIES;
+    return socket_set_option(fd, SOL_SOCKET, SO_MARK, MARK_ERRAND);
+}
 
-    do {
-        if (tries-- == 0)
-            return false;
-        bound.port = lookup_new_id() | HIGH_PORTS;
-    } while (!client_bind(fd, &bound));
+bool rules_let_errands_reach(struct nft *nft, const struct address *to)
+{
     nft_begin(nft);
-    add_errand(nft, protocol, bound.port, to);
+    add_errand(nft, to);
     return nft_commit(nft);
 }
 

@@ -13,22 +13,19 @@
 #include <unistd.h>
 
 #define NOBODY 65534
-#define FIRST_SOCKET 3
+#define SERVICE_SOCKET 3
 
 /* Whoever waits for the helper's output must see it end, so nothing inherited stays open. */
-static bool keep_only(int sockets[2])
+static bool keep_only(int socket)
 {
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC), count = sockets[1] < 0 ? 1 : 2;
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC), copy = fcntl(socket, F_DUPFD, SERVICE_SOCKET);
 
-    for (int fd = 0; fd < FIRST_SOCKET; fd++)
+    for (int fd = 0; fd < SERVICE_SOCKET; fd++)
         if (dup2(null, fd) < 0)
             return false;
-    for (int i = 0; i < count; i++)
-        sockets[i] = fcntl(sockets[i], F_DUPFD_CLOEXEC, FIRST_SOCKET + count);
-    for (int i = 0; i < count; i++)
-        if ((sockets[i] = dup2(sockets[i], FIRST_SOCKET + i)) < 0)
-            return false;
-    closefrom(FIRST_SOCKET + count);
+    if (dup2(copy, SERVICE_SOCKET) < 0)
+        return false;
+    closefrom(SERVICE_SOCKET + 1);
     return true;
 }
 
@@ -65,8 +62,8 @@ static _Noreturn void become_service(struct service *service)
     signal(SIGPIPE, SIG_IGN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (chdir("/") == 0 && keep_only(service->sockets) && give_up_privileges(service->keeps_net_admin))
-        service->run(service->sockets);
+    if (chdir("/") == 0 && keep_only(service->socket) && give_up_privileges(service->keeps_net_admin))
+        service->run(SERVICE_SOCKET);
     _exit(EXIT_REFUSED);
 }
 
@@ -82,8 +79,8 @@ bool service_start(struct service *service)
 
 void service_close(struct service *service)
 {
-    for (size_t i = 0; service->run && i < COUNT_OF(service->sockets); i++)
-        file_close(&service->sockets[i]);
+    if (service->run)
+        file_close(&service->socket);
     service->run = NULL;
 }
 

@@ -164,17 +164,26 @@ def test_a_sibling_is_followed_as_it_comes_moves_and_goes(container, serve, engi
     wait_until(lambda: not echoes(container, second.address, 5432), "the address to close, unasked")
 
 
-def test_the_workload_cannot_answer_for_the_engines_resolver(container, serve, engine):
+def test_dockers_resolver_is_asked_where_the_workload_cannot_answer(container, serve, engine, sibling):
+    """A datagram from 127.0.0.11 is anyone's to forge, and a TCP stream is not."""
+    sibling("db")
     serve({"domains": []})
     container.setup("--direct", "db", status=0)
-    with container.socket(kind=socket.SOCK_DGRAM) as sock:
-        sock.bind(ENGINE_RESOLVER)
-        for port in (19289, 9):
-            with pytest.raises(PermissionError):
-                sock.sendto(b"forged", ("127.0.0.1", port))
-    with container.socket(kind=socket.SOCK_DGRAM) as sock, pytest.raises(OSError, match="in use"):
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        sock.bind(("127.0.0.1", 19289))
+    assert reaches(container, "db", 5432)
+    assert {query.transport for query in engine.queries} == {"tcp"}
+    engine.set("gate.example.com", "172.17.0.1")
+    assert "cannot find the address" in container.setup("gate.example.com", status=1).stderr
+
+
+def test_siblings_of_an_engine_whose_name_server_is_elsewhere(internet, container, serve):
+    database = internet.tcp("db", 5432, addresses=[internet.address(internet.PRIVATE)])
+    write(container, "/etc/resolv.conf", f"search dns.podman\nnameserver {internet.RESOLVER}\n")
+    serve({"domains": []})
+    container.setup("--direct", "db:5432", status=0)
+    assert container.run("getent", "ahostsv4", "db", status=0).stdout.split()[0] == database.address
+    assert echoes(container, database.address, 5432)
+    container.run("getent", "ahostsv4", "secret")
+    assert {query.name for query in internet.dns.queries} == {"db"}
 
 
 def test_direct_ranges_and_the_hosts_file(internet, container, serve):

@@ -173,7 +173,8 @@ def busybox_image(engine, workspace):
         COPY busybox /bin/busybox
         RUN ["/bin/busybox", "--install", "-s", "/bin"]
         RUN mkdir -p /home/dev /root && mkdir -m 1777 /tmp && echo root:x:0:0::/root:/bin/sh >/etc/passwd \\
-            && echo dev:x:1000:1000::/home/dev:/bin/sh >>/etc/passwd && echo root:x:0: >/etc/group && chown 1000 /home/dev
+            && echo dev:x:1000:1000::/home/dev:/bin/sh >>/etc/passwd \\
+            && echo root:x:0: >/etc/group && chown 1000 /home/dev
         USER dev
     """
     workspace.write("image/Dockerfile", dockerfile)
