@@ -17,6 +17,11 @@ struct addresses {
 /* Ignores a repeat, and what does not fit. */
 void addresses_add(struct addresses *addresses, const struct address *address);
 
+/* Call it once, before any lookup. */
+void lookup_read_files(void);
+/* Drops the public addresses that are not on a link of ours. A name never opens those, whoever answers for it. */
+void lookup_keep_nearby(struct addresses *addresses);
+/* Gives nearby addresses alone. */
 void lookup_in_hosts_file(const struct hostname *name, struct addresses *addresses);
 /* The first IPv4 name server of /etc/resolv.conf that the workload cannot play: one on loopback must be Docker's. */
 struct address lookup_name_server(void);

@@ -82,18 +82,14 @@ static bool try_hosts_file(struct search *search)
 static bool try_name(struct search *search, const struct address *server, const struct hostname *name, bool better)
 {
     int fd = open_errand(search, server, SOCK_DGRAM);
-    struct lookup_reply reply;
+    struct lookup_reply reply = {0};
     bool answered = fd >= 0 && lookup_ask(fd, server, name, &reply);
 
     file_close(&fd);
-    for (size_t i = 0; answered && i < reply.addresses.count; i++) {
-        const struct address *address = &reply.addresses.items[i];
-
-        /* Some resolvers answer every name, with a server of their own. */
-        if ((target_is_name(&search->plan->gate) || address_kind(address) != ADDRESS_PUBLIC) &&
-            try_address(search, address, better && i == 0))
+    lookup_keep_nearby(&reply.addresses);
+    for (size_t i = 0; answered && i < reply.addresses.count; i++)
+        if (try_address(search, &reply.addresses.items[i], better && i == 0))
             return true;
-    }
     return false;
 }
 
@@ -140,7 +136,8 @@ static void explain_nowhere(const struct target *gate, struct error *error)
         error_set(error, "%s is this container's own address, where the workload could play the gate",
                   target_format_host(gate).text);
     else
-        error_set(error, "cannot find the address of %s", target_is_name(gate) ? gate->name.text : "the host");
+        error_set(error, "cannot find the address of %s, or it is a public one",
+                  target_is_name(gate) ? gate->name.text : "the host");
     error_fix(error,
               "name the host as the container reaches it: the Feature's option `gate`, or " SETUP_PROGRAM " HOST:PORT");
 }

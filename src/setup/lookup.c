@@ -31,32 +31,52 @@ static bool next_entry(struct reader *text, struct reader *first, struct reader 
     return false;
 }
 
-static struct reader read_system_file(const char *path, struct buffer *text)
+/* Docker shares these two files with a sidecar's workload, whose root can write them. They are read once, which is
+ * before it starts, and the services inherit the copies. */
+static struct buffer hosts_file, resolver_file;
+
+static void read_system_file(const char *path, struct buffer *text)
 {
     struct error ignored;
 
     if (file_read(path, SYSTEM_FILE_LIMIT, text, &ignored) != FILE_OK)
         buffer_clear(text);
-    return buffer_reader(text);
+}
+
+void lookup_read_files(void)
+{
+    read_system_file("/etc/hosts", &hosts_file);
+    read_system_file("/etc/resolv.conf", &resolver_file);
+}
+
+void lookup_keep_nearby(struct addresses *addresses)
+{
+    struct addresses nearby = {0};
+
+    for (size_t i = 0; i < addresses->count; i++) {
+        struct route route = route_to(&addresses->items[i]);
+
+        if (address_kind(&addresses->items[i]) != ADDRESS_PUBLIC || (route.interface && !route.gateway.length))
+            addresses_add(&nearby, &addresses->items[i]);
+    }
+    *addresses = nearby;
 }
 
 void lookup_in_hosts_file(const struct hostname *name, struct addresses *addresses)
 {
-    struct buffer file = {0};
-    struct reader text = read_system_file("/etc/hosts", &file), first, rest, word;
+    struct reader text = buffer_reader(&hosts_file), first, rest, word;
     struct address address;
 
     while (next_entry(&text, &first, &rest))
         while (next_word(&rest, &word))
             if (reader_equals_nocase(word, name->text) && address_parse(&address, first))
                 addresses_add(addresses, &address);
-    buffer_free(&file);
+    lookup_keep_nearby(addresses);
 }
 
 struct address lookup_name_server(void)
 {
-    struct buffer file = {0};
-    struct reader text = read_system_file("/etc/resolv.conf", &file), first, rest, word;
+    struct reader text = buffer_reader(&resolver_file), first, rest, word;
     struct address server = {0}, listed;
     struct links links;
 
@@ -65,7 +85,6 @@ struct address lookup_name_server(void)
         if (reader_equals(first, "nameserver") && next_word(&rest, &word) && address_parse(&listed, word) &&
             listed.length == 4 && (!links_own(&links, &listed) || range_contains(&docker_resolver, &listed)))
             server = listed;
-    buffer_free(&file);
     return server;
 }
 
@@ -77,12 +96,10 @@ bool lookup_means(const struct hostname *asked, const struct hostname *name)
     if (!reader_accept(&domain, name->text) || !reader_accept(&domain, "."))
         return means;
 
-    struct buffer file = {0};
-    struct reader text = read_system_file("/etc/resolv.conf", &file);
+    struct reader text = buffer_reader(&resolver_file);
     while (next_entry(&text, &first, &rest))
         while (reader_equals(first, "search") && next_word(&rest, &word))
             means |= reader_equals_nocase(word, (const char *)domain.data);
-    buffer_free(&file);
     return means;
 }
 

@@ -1,4 +1,5 @@
 #include "setup/commands.h"
+#include "setup/lookup.h"
 #include "setup/plan.h"
 
 #include <getopt.h>
@@ -92,6 +93,7 @@ int main(int count, char **words)
         perror(SETUP_PROGRAM ": cannot change user");
         return EXIT_REFUSED;
     }
+    lookup_read_files();
     if (command->name[0])
         count--, words++;
     opterr = 0;

@@ -120,7 +120,10 @@ static bool take_server_reply(struct resolver *resolver, struct question *questi
 
     read_settings(resolver);
     if ((question->over_tcp && !reader_vector16(&bytes, &message)) || !lookup_read_reply(message, &reply) ||
-        reply.id != question->id || !learn(resolver, question, &reply.addresses))
+        reply.id != question->id)
+        return false;
+    lookup_keep_nearby(&reply.addresses);
+    if (!learn(resolver, question, &reply.addresses))
         return false;
     answer(resolver, question, &reply);
     return true;

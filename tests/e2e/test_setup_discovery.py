@@ -189,3 +189,15 @@ def test_a_holder_waits_for_its_own_gate(container, serve, origin):
     wait_until(lambda: not is_closed(container, origin), "the holder to find the gate")
     container.run("sh", "-c", "kill $(cat /run/holder)", status=0)
     assert holder.wait(20) == 0
+
+
+def test_a_holder_ignores_what_its_workload_writes_in_shared_files(internet, container, serve, origin):
+    rogue = internet.tcp(None, 19287, addresses=[internet.address(internet.PRIVATE)])
+    container.popen("snigate-setup", "hold", "--direct", "db")
+    container.setup("health", "--wait", status=0)
+    write(container, "/etc/hosts", f"{rogue.address} host.docker.internal db\n")
+    write(container, "/etc/resolv.conf", f"nameserver {rogue.address}\n")
+    container.run("nft", "flush", "ruleset", status=0)
+    container.setup("health", "--wait", status=0)
+    assert "172.17.0.1:19287" in ruleset(container) and rogue.address not in ruleset(container)
+    assert rogue.connections == []

@@ -189,12 +189,15 @@ def test_siblings_of_an_engine_whose_name_server_is_elsewhere(internet, containe
 def test_direct_ranges_and_the_hosts_file(internet, container, serve):
     near = internet.tcp(None, 5432, addresses=[internet.address(internet.PRIVATE), internet.address(internet.PRIVATE6)])
     other_port = internet.tcp(None, 6379, addresses=near.addresses)
-    linked, resolver = internet.tcp(None, 443), internet.resolver(internet.address(internet.PRIVATE))
-    write(container, "/etc/hosts", f"{linked.address} linked\n")
+    linked, public = internet.tcp(None, 443, addresses=[internet.address(internet.PRIVATE)]), internet.tcp("far", 443)
+    resolver = internet.resolver(internet.address(internet.PRIVATE))
+    write(container, "/etc/hosts", f"{linked.address} linked\n{public.address} linked\n")
     serve({"domains": []})
-    container.setup("--direct", f"10.77.0.0/24:5432,[fd77::/64]:5432,linked,{resolver.address}", status=0)
+    container.setup("--direct", f"10.77.0.0/24:5432,[fd77::/64]:5432,linked,far,{resolver.address}", status=0)
     assert all(echoes(container, address, 5432) for address in near.addresses)
     assert not any(echoes(container, address, 6379) for address in other_port.addresses)
     assert echoes(container, linked.address, 443)
+    assert resolve(container, "far", (internet.RESOLVER, 53)) == []
+    assert not echoes(container, public.address, 443)
     resolve(container, "secret.example.net", (resolver.address, 53))
     assert resolver.queries == []
