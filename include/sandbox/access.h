@@ -56,6 +56,9 @@ struct access_plan {
 void access_add(struct access_plan *plan, const char *path, struct place place);
 void access_add_below(struct access_plan *plan, const char *folder, const char *name, struct place place);
 
+/* Keeps what the links in a protected folder lead to, as a git hook's often does to a script in the project. */
+void access_add_link_targets(struct access_plan *plan, const char *folder, const char *name);
+
 /* The project, the usual caches and agents' folders, and what must stay as it is inside them. */
 void access_add_defaults(struct access_plan *plan, const struct project *project);
 /* Creates the cache and state folders of installed tools, which those could not do from inside. */

@@ -2,6 +2,7 @@
 #include "sandbox/access.h"
 
 #include "base/path.h"
+#include "base/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +69,20 @@ void access_add_below(struct access_plan *plan, const char *folder, const char *
     char *path = must_format("%s/%s", name[0] == '/' || !folder[1] ? "" : folder, name + (name[0] == '/'));
 
     access_add(plan, path, place);
+    free(path);
+}
+
+void access_add_link_targets(struct access_plan *plan, const char *folder, const char *name)
+{
+    char *path = must_format("%s/%s", folder, name);
+    struct string_list names = {0};
+
+    tree_list(path, "", &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (tree_kind(path, names.items[i]) == TREE_OTHER)
+            access_add_below(plan, path, names.items[i],
+                             (struct place){.withheld = CLASH_CHANGE, .absence = ABSENT_HOLD});
+    string_list_free(&names);
     free(path);
 }
 

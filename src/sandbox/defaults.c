@@ -152,8 +152,10 @@ static void add_project(struct access_plan *plan, const char *root)
     free(home);
     for (const char *const *name = policy_project_files; *name; name++)
         add_policy_file(plan, root, *name);
-    for (size_t i = 0; i < COUNT_OF(project_places); i++)
+    for (size_t i = 0; i < COUNT_OF(project_places); i++) {
         access_add_below(plan, root, project_places[i].name, project_places[i].place);
+        access_add_link_targets(plan, root, project_places[i].name);
+    }
     access_add_git(plan, root);
 }
 

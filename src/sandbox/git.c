@@ -90,6 +90,7 @@ static void guard_repository(struct access_plan *plan, const char *repository, c
     char *named = named_work_tree(repository, &config);
 
     access_add_below(plan, repository, "hooks", held);
+    access_add_link_targets(plan, repository, "hooks");
     access_add_below(plan, repository, "config", seeded);
     /* This would send git to another folder's hooks and configuration, and git dies on a stand-in for it. */
     access_add_below(plan, repository, "commondir", (struct place){.withheld = CLASH_CHANGE, .absence = ABSENT_FORBID});

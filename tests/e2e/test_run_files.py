@@ -9,15 +9,7 @@ import pytest
 from sandboxed import PYTHON, sandbox_fixture  # noqa: F401
 
 from harness import wait_until
-
-ANNOUNCED = """
-(policy "my-project"
-  (allow (exec "cargo" *))
-  (deny  (exec "git" "push" *))
-  (allow (fs read "./src" *))
-  (deny  (fs write "./secrets" *))
-  (allow (net "github.com")))
-"""
+from harness.hook import ANNOUNCED
 
 
 def policy(*rules, default=None):
@@ -208,7 +200,9 @@ def test_a_named_sandbox_narrows_inside_a_run(sandbox, workspace, internet):
     sandbox.rules("".join(f'(policy "{name}" {text})' for name, text in inner.items()) + main)
     workspace.write("secrets/key", "")
     fetch = "curl -f https://allowed.example/"
-    allowed = ["offline touch target/new", "online touch beside", f"online {fetch}"]
+    tool = workspace.write(workspace.root / "run/bin/tool", "#!/bin/sh\n", 0o755)
+    workspace.env["PATH"] += f":{tool.parent}"
+    allowed = ["offline touch target/new", "offline tool", "online touch beside", f"online {fetch}"]
     refused = ["offline touch other", f"offline {fetch}", "online cat secrets/key", "hosts true", "hole true"]
     allowed, refused = ([f"snigate run --sandbox {line}" for line in lines] for lines in (allowed, refused))
     assert sandbox.succeeding(*allowed, *refused) == allowed
@@ -278,6 +272,14 @@ def test_a_link_on_the_way_to_a_protected_file_stays(sandbox, workspace):
     sandbox.rules(policy('(deny (fs write "./secrets" *))'))
     lines = ["rm .git/hooks", "echo x >scripts/hooks/pre-commit", "mv scripts s", "rm secrets", "echo x >real/key"]
     assert sandbox.succeeding(*lines) == []
+
+
+def test_what_a_linked_hook_or_setting_leads_to_stays(sandbox, workspace):
+    for link, target in ((".git/hooks/pre-commit", "scripts/check"), (".claude/settings.json", "team/claude.json")):
+        (workspace.project / link).parent.mkdir()
+        (workspace.project / link).symlink_to(workspace.write(target, ""))
+    lines = ["touch scripts/other", "echo x >scripts/check", "echo x >team/claude.json", "mv team t"]
+    assert sandbox.succeeding(*lines) == lines[:1]
 
 
 def test_git_works_but_its_hooks_and_configuration_stay(sandbox, workspace):

@@ -115,7 +115,8 @@ def test_every_resolver_is_the_gate(sandbox, internet, nameserver):
     sandbox.allow("allowed.example")
     script = """
         const resolver = new dns.promises.Resolver(); resolver.setServers([process.argv[1]]);
-        resolver.resolveTxt("secret.refused.example").catch(() => resolver.resolve4("allowed.example")).then(console.log)
+        resolver.resolveTxt("secret.refused.example")
+            .catch(() => resolver.resolve4("allowed.example")).then(console.log)
     """
     assert origin.address in sandbox.run("node", "-e", script, nameserver.replace("OTHER", other.address)).stdout
     assert not other.queries

@@ -137,23 +137,32 @@ static void warn_of_loss(const struct layout_entry *entry)
         error_print("snigate", &notice);
 }
 
+/* Below an absent place, the one above that is what the command meets. */
+static const struct layout_entry *existing_parent(const struct layout *layout, const struct place *place)
+{
+    size_t index = place->parent;
+
+    while (index > 0 && !layout->entries[index].type)
+        index = layout->plan->places[index].parent;
+    return &layout->entries[index];
+}
+
 bool layout_prepare(struct layout *layout, const struct access_plan *plan, struct error *error)
 {
     *layout = (struct layout){plan, must_allocate(plan->count, sizeof *layout->entries), NULL, 0};
-    for (size_t i = 0; i < plan->count; i++) {
+    layout->entries[0] =
+        (struct layout_entry){.place = plan->places, .view = view_of(plan->places, 0), .type = S_IFDIR};
+    for (size_t i = 1; i < plan->count; i++) {
         const struct place *place = &plan->places[i];
-        const struct layout_entry *parent = &layout->entries[place->parent];
+        const struct layout_entry *parent = existing_parent(layout, place);
         struct layout_entry *entry = &layout->entries[i];
         enum view view = view_of(place, access_from_above(plan, i) & ~place->access);
-        /* Below an absent place, the one above that is what the command meets. */
-        while (parent > layout->entries && !parent->type)
-            parent = &layout->entries[parent->place->parent];
-        enum view around = parent->place && parent->place->kind == PLACE_PROCESSES ? VIEW_READ_ONLY : parent->view;
+        enum view around = parent->place->kind == PLACE_PROCESSES ? VIEW_READ_ONLY : parent->view;
 
         *entry = (struct layout_entry){.place = place, .view = view, .type = place->type};
-        entry->mounted = i > 0 && (view != around || view == VIEW_FRESH);
-        entry->guarded = i > 0 && ((around == VIEW_WRITABLE && view == VIEW_READ_ONLY) ||
-                                   (around <= VIEW_WRITABLE && view == VIEW_HIDDEN));
+        entry->mounted = view != around || view == VIEW_FRESH;
+        entry->guarded = (around == VIEW_WRITABLE && view == VIEW_READ_ONLY) ||
+                         ((around == VIEW_WRITABLE || around == VIEW_READ_ONLY) && view == VIEW_HIDDEN);
         if (entry->mounted && !occupy(layout, entry, parent, error))
             return false;
         warn_of_loss(entry);

@@ -106,6 +106,8 @@ void sandbox_add_places(struct sandbox *sandbox)
     hide_socket(plan, getenv("SSH_AUTH_SOCK"));
     if (docker && strncmp(docker, "unix://", strlen("unix://")) == 0)
         hide_socket(plan, docker + strlen("unix://"));
-    show_programs(plan, sandbox->command[0]);
+    /* Inside a run they are part of its private folders already. */
+    if (!sandbox_is_inside())
+        show_programs(plan, sandbox->command[0]);
     free(usual_runtime);
 }
