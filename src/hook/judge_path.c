@@ -64,12 +64,13 @@ static void list_folder(struct judge *judge, const char *folder, struct string_l
 
 static void judge_contents(struct judge *judge, const char *folder, struct access access)
 {
+    enum answer strictest = access.weight >= WEIGHT_POSSIBLE ? ANSWER_ASK : ANSWER_DENY;
     struct string_list names = {0};
     struct stat status;
 
     if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode))
         list_folder(judge, folder, &names);
-    for (size_t i = 0; i < names.count && judge->decision.answer < ANSWER_ASK; i++) {
+    for (size_t i = 0; i < names.count && judge->decision.answer < strictest; i++) {
         char *path = must_format("%s/%s", folder[1] ? folder : "", names.items[i]);
 
         judge_resolved(judge, path, access);

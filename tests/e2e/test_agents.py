@@ -66,3 +66,12 @@ def test_the_agent_and_its_hook_work_under_run(agent, workspace):
     _, denied, _ = agent.run(calls, before=("snigate", "run", "--"), user=True)
     assert made_files(workspace) == {"made", "src/made"}, agent.results[-1]
     assert "a rule denies it" in denied
+
+
+@pytest.mark.parametrize("agent", [Claude], indirect=True)
+def test_only_an_allow_skips_the_prompt_and_a_sandbox_needs_none(agent, workspace):
+    agent.run([agent.shell("mkdir made"), agent.shell("touch made-allowed")])
+    assert made_files(workspace) == {"made-allowed"}
+    agent.arguments += ("--allowedTools", "Bash")
+    agent.run([agent.shell("mkdir made; tee src/made made-outside </dev/null")])
+    assert made_files(workspace) == {"made-allowed", "made", "src/made"}

@@ -1,0 +1,3 @@
+from hook_line import seeds
+
+__all__ = ["seeds"]
