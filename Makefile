@@ -40,7 +40,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 all: $(BUILD)/snigate
 
 # These may add to OBJECTS, LIBS and all.
-include $(wildcard mk/*.mk)
+include $(sort $(wildcard mk/*.mk))
 
 $(BUILD)/snigate: $(OBJECTS)
 	$(LINK) -o $@ $^ $(LINK_LIBS)

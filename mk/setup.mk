@@ -23,13 +23,15 @@ $(BUILD)/obj/static/shared.a: $(SETUP_SHARED)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/obj/static/%.o: %.c | static-libs
+$(BUILD)/obj/static/%.o: %.c | $(BUILD)/static-libs.made
 	@mkdir -p $(@D)
 	$(COMPILE) -isystem $(STATIC_FOLDER)/include -ffunction-sections -fdata-sections -c -o $@ $<
 
-.PHONY: static-libs always
-static-libs:
+.PHONY: always
+# Asked again whenever there is something to compile or link, but not by a `sudo make install`, whose HOME is another.
+$(BUILD)/static-libs.made: $(wildcard src/setup/*.c src/base/*.c src/base/linux/*.c src/wire/*.c include/*/*.h)
 	@$(if $(SANITIZE),,scripts/static-libs $(STATIC_FOLDER) $(CC))
+	@mkdir -p $(@D) && touch $@
 
 # Where both compilers make the same target, the ordinary build serves.
 SETUP_IS_NATIVE = $(if $(SANITIZE),,$(filter $(shell $(CC) -dumpmachine),$(shell $(SETUP_CC_$*) -dumpmachine)))
