@@ -15,14 +15,25 @@ BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 endif
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+# A packager, whose compiler may be newer, sets WERROR to nothing.
+WERROR ?= -Werror
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wwrite-strings -Wpointer-arith -Wundef -Wconversion -Wno-sign-conversion
 # libev's macros cast between its watcher types, hence -fno-strict-aliasing.
 LANGUAGE := -std=c17 -D_GNU_SOURCE -D_DARWIN_C_SOURCE -DSNIGATE_VERSION='"$(VERSION)"' -Iinclude -fno-strict-aliasing
+# c-ares 1.28 deprecates calls whose replacements Debian 12 lacks.
+LANGUAGE += -DCARES_NO_DEPRECATED
 HARDENING := -fPIE -fstack-protector-strong
 LINK_linux := -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 LIBS := -lev -lcares -lyaml -ljansson -lidn2 -lpcre2-8
 LIBS_linux := -lseccomp
+
+# Apple hides IPV6_PKTINFO unless asked, and its compiler does not look in the folders of Homebrew.
+ifeq ($(SYSTEM),darwin)
+HOMEBREW_PREFIX ?= $(firstword $(wildcard /opt/homebrew) /usr/local)
+LANGUAGE += -D__APPLE_USE_RFC_3542 -isystem $(HOMEBREW_PREFIX)/include
+LINK_darwin := -L$(HOMEBREW_PREFIX)/lib
+endif
 
 COMPILE = $(CC) $(LANGUAGE) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(SANITIZERS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LINK_$(SYSTEM)) $(LDFLAGS)

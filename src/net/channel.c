@@ -1,5 +1,7 @@
 #include "net/channel.h"
 
+#include <sys/time.h>
+
 #include <string.h>
 
 void channel_set_timer(struct channel *channel)
