@@ -59,11 +59,12 @@ int command_hold(const struct invocation *invocation)
     sigprocmask(SIG_BLOCK, &wanted, NULL);
     for (int received = 0; status == EXIT_OK && received != SIGTERM && received != SIGINT; reap(&services)) {
         enum apply_outcome outcome = apply(invocation, &services, &report);
+        bool first = !last.message[0];
 
         if (strcmp(report.message, last.message) != 0)
             error_print(SETUP_PROGRAM, &report);
         last = report;
-        if (invocation->bad_value || (outcome == APPLY_FAILED && !rules_are_in_place()))
+        if (invocation->bad_value || (outcome == APPLY_FAILED && (first || !rules_are_in_place())))
             status = outcome == APPLY_FAILED ? EXIT_REFUSED : EXIT_USAGE;
         else
             received = sigtimedwait(&wanted, NULL, &(struct timespec){.tv_sec = outcome == APPLY_GATED ? 5 : 1});

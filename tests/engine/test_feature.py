@@ -190,7 +190,7 @@ def test_an_image_with_only_busybox(engine, serve, origins, busybox_image):
     assert "403" in box.sh("wget -qO- http://other.example.net/").stderr
     assert failures(box) == set()
     assert "cannot change them" in box.sh("snigate-setup --direct 93.184.216.0/24", status=2).stderr
-    assert "needs root" in box.sh("snigate-setup hold", status=1).stderr
+    assert "needs root" in box.sh("timeout 20 snigate-setup hold", status=1).stderr
     assert ":19287" in box.sh("SUDO_UID=0 SNIGATE_ADDR=172.17.0.1:1 snigate-setup", status=0).stderr
 
 
