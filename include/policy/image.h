@@ -5,6 +5,7 @@
  * a range's bytes, or nothing at all for the rules about every name. */
 #pragma once
 
+#include "base/hash.h"
 #include "policy/policy.h"
 #include "policy/rule.h"
 
@@ -75,7 +76,6 @@ struct image_header {
     uint8_t fallback; /* an enum effect */
     uint8_t has_ceiling;
     uint8_t prefix_used[2][129]; /* by the ranges of IPv4, and of IPv6 */
-    uint8_t ports[65536 / 8];
     struct settings settings;
 };
 
@@ -103,13 +103,6 @@ struct range_key {
 struct range_key image_range_key(struct range range);
 
 /* Keys are hashed from their end, so one pass over a name yields the hashes of all its parents. */
-#define HASH_START 0xcbf29ce484222325u
-
-static inline uint64_t hash_step(uint64_t hash, uint8_t byte)
-{
-    return (hash ^ byte) * 0x100000001b3u;
-}
-
 uint64_t image_hash(struct reader key);
 /* The index of the slot that holds this key, or else of the free one where it belongs. */
 size_t image_find_slot(const struct policy *policy, struct reader key, uint64_t hash);

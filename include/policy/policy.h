@@ -71,7 +71,7 @@ MUST_USE struct policy *policy_open(struct reader image, struct error *error);
 struct reader policy_image(const struct policy *policy);
 void policy_free(struct policy *policy);
 
-/* The one verdict. Neither this nor any function below allocates. */
+/* The one verdict. Nothing below can fail: only PCRE2 allocates, and a match that lacks memory never allows. */
 MUST_USE struct verdict policy_judge(const struct policy *policy, const struct target *target);
 /* Whether an allowed target may be dialled at `address`. `own` says that the address is one of this host's. */
 MUST_USE struct verdict policy_vet(const struct policy *policy, const struct target *target,
@@ -95,5 +95,3 @@ struct policy_rule {
 /* The allow, ask and deny rules, in the order in which they were read. */
 size_t policy_rule_count(const struct policy *policy);
 struct policy_rule policy_rule_at(const struct policy *policy, size_t index);
-/* Sets bit `port % 8` of `bitmap[port / 8]` for each port that some rule allows or asks. */
-void policy_ports(const struct policy *policy, uint8_t bitmap[65536 / 8]);

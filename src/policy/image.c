@@ -237,9 +237,3 @@ struct policy_rule policy_rule_at(const struct policy *policy, size_t index)
     const struct image_group *group = &policy->groups[rule->group];
     return (struct policy_rule){(enum effect)group->list, (enum layer)group->layer, image_rule_origin(policy, rule)};
 }
-
-void policy_ports(const struct policy *policy, uint8_t bitmap[65536 / 8])
-{
-    for (size_t i = 0; i < sizeof policy->header->ports; i++)
-        bitmap[i] |= policy->header->ports[i];
-}

@@ -5,7 +5,6 @@
 /* The image as its readers see it, and the parts that are still being written. */
 struct indexer {
     struct policy view;
-    struct image_header *header;
     struct image_rule *rules;
     uint32_t *slots;
 };
@@ -62,37 +61,14 @@ static bool link_rule(struct indexer *indexer, uint32_t number, struct error *er
     return true;
 }
 
-static void note_port(struct image_header *header, uint16_t port)
-{
-    header->ports[port / 8] |= (uint8_t)(1 << port % 8);
-}
-
-/* `noted` is the group whose ports were noted last, which spares the work for the rest of its rules. */
-static void note_ports(struct indexer *indexer, const struct image_rule *rule, const struct image_group **noted)
-{
-    const struct image_group *group = &indexer->view.groups[rule->group];
-
-    if (group->list != LIST_ALLOW && group->list != LIST_ASK && group->list != LIST_FALLBACK)
-        return;
-    if (rule->port) {
-        note_port(indexer->header, rule->port);
-    } else if (group != *noted) {
-        for (size_t i = 0; i < group->port_count; i++)
-            note_port(indexer->header, indexer->view.ports[group->first_port + i]);
-        *noted = group;
-    }
-}
-
 bool index_rules(struct buffer *image, struct error *error)
 {
-    struct image_header *header = (void *)image->data;
+    const struct image_header *header = (void *)image->data;
     struct indexer indexer = {
         .view.image = buffer_reader(image),
-        .header = header,
         .rules = (void *)&image->data[header->sections[SECTION_RULES].offset],
         .slots = (void *)&image->data[header->sections[SECTION_SLOTS].offset],
     };
-    const struct image_group *noted = NULL;
 
     image_locate_sections(&indexer.view);
     for (uint32_t number = 1; number <= header->sections[SECTION_RULES].count; number++) {
@@ -101,7 +77,6 @@ bool index_rules(struct buffer *image, struct error *error)
         /* An allowlist in any layer voids the others' fallbacks. */
         if (indexer.view.groups[rule->group].list == LIST_FALLBACK && header->fallback == EFFECT_DENY)
             continue;
-        note_ports(&indexer, rule, &noted);
         if (rule->kind != RULE_REGEX && !link_rule(&indexer, number, error))
             return false;
     }

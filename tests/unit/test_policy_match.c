@@ -319,8 +319,6 @@ static void an_image_works_at_another_address_and_only_whole(UNUSED void **unuse
     struct policy *original = load_project_text(reader_of_text("proxy:\n  domains: [.a.test, 'b.test:22']"), &error);
     struct reader image = policy_image(original);
     char *copy = must_copy(image);
-    uint8_t bitmap[65536 / 8] = {0},
-                           expected[65536 / 8] = {[22 / 8] = 1 << 22 % 8, [80 / 8] = 1, [443 / 8] = 1 << 443 % 8};
 
     policy_free(original);
     for (size_t length = 0; length < image.length; length++)
@@ -333,8 +331,6 @@ static void an_image_works_at_another_address_and_only_whole(UNUSED void **unuse
     assert_int_equal(verdict.rule.line, 2);
     assert_int_equal(policy_rule_count(policy), 2);
     assert_string_equal(policy_rule_at(policy, 1).origin.text, "b.test:22");
-    policy_ports(policy, bitmap);
-    assert_memory_equal(bitmap, expected, sizeof bitmap);
     policy_free(policy);
     free(copy);
 }
