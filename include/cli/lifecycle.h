@@ -31,7 +31,7 @@ static inline const char *plural(long long count)
 PRINTF_LIKE(1) void say(const char *format, ...);
 
 /* If the working folder holds a policy of its own inside another project, offers to make it a project, and on a yes
- * puts that in `project`. */
+ * puts that in `project`. Fails without one, since the outer project's policy may be the wider. */
 MUST_USE bool offer_nested_project(struct project *project, const struct policy_flags *flags, bool yes,
                                    struct error *error);
 /* Names the files whose change waits, and the way to approve it, on standard error. */
@@ -39,6 +39,11 @@ void report_waiting(const struct project *project, const struct string_list *wai
 /* Compiles the policy in force, to learn that it can be, and what waits. Prints its notices if asked. */
 MUST_USE bool survey_policy(const struct project *project, const struct launch *launch, bool with_notices,
                             struct string_list *waiting, struct error *error);
+/* Learns what waits without compiling. It can miss a bad rule far down a long list. */
+MUST_USE bool skim_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
+                          struct error *error);
+/* An array in a gate's reply. The caller frees the list. */
+MUST_USE struct string_list reply_strings(const json_t *reply, const char *key);
 /* The launch of the project's last gate, with its variables put in force; empty if there was none. */
 MUST_USE bool recall_launch(struct launch *launch, const struct project *project, struct error *error);
 MUST_USE enum control_status ask_status(const struct project *project, bool in_detail, json_t **status,

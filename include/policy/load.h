@@ -10,6 +10,7 @@
 #define POLICY_SYSTEM_FILE "/etc/snigate/config.yaml"
 #define POLICY_PROJECT_FILE ".snigate.yaml"
 #define POLICY_SESSION_FILE "session.yaml"
+#define POLICY_SKIM_RULES 1000
 
 /* What the user gave on the command line. */
 struct policy_flags {
@@ -24,6 +25,9 @@ struct policy_sources {
     const char *project_root;   /* a real path, or NULL outside any project */
     const char *session_folder; /* may hold session.yaml and session.sexpr; or NULL */
     bool may_be_empty;          /* with no policy at all, give an empty allowlist instead of an error */
+    /* Take only the first POLICY_SKIM_RULES of each list of allows or denies. Such a policy tells its files, mode,
+     * settings and asks at little cost, but its verdicts are not to be relied on. */
+    bool skim;
 
     /* Every file is read, and its presence tested, through this alone, by an absolute path whose links are not
      * resolved. So the caller can put an approved form in place of what is on disk. `in_project` says that the file

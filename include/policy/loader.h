@@ -28,6 +28,11 @@ PRINTF_LIKE(2) void loader_notice(struct loader *loader, const char *format, ...
  * working one if that is NULL. The caller frees it. */
 MUST_USE char *loader_resolve(struct loader *loader, struct reader path, const char *beside);
 
+static inline bool loader_has_seen_enough(const struct loader *loader, size_t rule_count)
+{
+    return loader->sources->skim && rule_count >= POLICY_SKIM_RULES;
+}
+
 size_t loader_add_group(struct loader *loader, const char *file, const struct destination *to);
 /* Adds the rules of a host file's text, and their number to `*count`. */
 MUST_USE bool loader_add_hosts(struct loader *loader, const char *file, struct reader text,

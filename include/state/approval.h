@@ -7,10 +7,24 @@
 #include <stdio.h>
 
 /* The policy in force. Files that differ from their approved form are added to `waiting`, relative to the root.
+ * Another project's file counts as it was approved there, and is added by its whole path.
  * Fails, saying so, when the project has policy files and none was ever approved. */
 MUST_USE struct policy *approval_load(const struct project *project, const struct policy_flags *flags,
                                       bool may_be_empty, struct string_list *waiting, struct string_list *notices,
                                       struct error *error);
+
+/* The same, but quick however many rules there are, and not for verdicts: see `skim` in policy/load.h. */
+MUST_USE struct policy *approval_skim(const struct project *project, const struct policy_flags *flags,
+                                      bool may_be_empty, struct string_list *waiting, struct string_list *notices,
+                                      struct error *error);
+
+static inline bool approval_waits_elsewhere(const char *waiting_file)
+{
+    return waiting_file[0] == '/';
+}
+
+/* Whether the project's nested folder has a policy other than the project's own, which its worktrees would have. */
+bool approval_nested_differs(const struct project *project);
 
 /* The policy as it stands on disk, approved or not. */
 MUST_USE struct policy *approval_load_as_written(const struct project *project, const struct policy_flags *flags,
@@ -62,8 +76,8 @@ void approval_sources_close(struct policy_sources *sources);
 typedef bool approval_editor(void *context, struct reader before, struct buffer *after, struct error *error);
 
 /* Edits a policy file, named by an absolute path, and approves that edit and no other. A crash at any moment leaves
- * the old state or the new one. Outside the project, as for the user's or the session's file, it is a plain atomic
- * edit under the same lock, which creates the file's folder.
+ * the old state or the new one. Outside any project, as for the user's or the session's file, it is a plain atomic
+ * edit, with no lock, which creates the file's folder.
  *
  * If the file has a change waiting, the approved form and the file are each edited, and that change goes on waiting,
  * which `waits` (it may be NULL) reports; a waiting file that is gone, or that the editor rejects, is left as it is.

@@ -2,7 +2,7 @@
  *
  *   {"command":"status"}   {"ok":true, "version", "pid", "project", "root", "started" (Unix time), "listen",
  *                           "proxy_listen", "log", "mode", "enforce", "rules" (a count), "waiting":[file],
- *                           "counters":{"allow","deny","would-deny","error"}, "open" (a count),
+ *                           "counters":{"allow","deny","would-deny","error"}, "open" (a count), "notices":[text],
  *                           "streams":[{"host","port","address","via","client","bytes_out","bytes_in","duration_ms"}]}
  *                          Streams are listed only with "streams":true in the request. "listen" may be
  *                          "*:PORT", and "proxy_listen" null.

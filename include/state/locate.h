@@ -1,17 +1,23 @@
 /* Where a path leads, decided without trusting anything that a workload can change. */
 #pragma once
 
-#include "base/file.h"
+#include "state/project.h"
 
 #include <limits.h>
 
 struct location {
-    bool inside;
-    char path[PATH_MAX]; /* inside: from the root, by its text alone. Outside: absolute, with links resolved. */
+    enum {
+        LOCATION_OUTSIDE,
+        LOCATION_INSIDE,
+        LOCATION_ELSEWHERE, /* inside another recorded project */
+    } place;
+    struct project other; /* that one */
+    char path[PATH_MAX];  /* in a project: from its root, by the text alone. Outside: absolute, with links resolved. */
 };
 
-/* Follows an absolute path, and links on the way, only until it enters `root`, which may be empty. From there on
- * the disk is not looked at, so no link that a workload plants can make its file seem to be someone else's. */
+/* Follows an absolute path, and links on the way, only until it enters `root`, which may be empty, or a recorded
+ * project. From there on the disk is not looked at, so no link that a workload plants can make its file seem to be
+ * someone else's. A project in the home folder, which holds the user's own files, is no other project's concern. */
 MUST_USE bool locate(struct location *location, const char *root, const char *path, struct error *error);
 
 /* Reads a file below the root as it stands on disk. Links are followed, but not out of the root. */

@@ -46,9 +46,15 @@ MUST_USE bool project_by_id(struct project *project, const char *id, struct erro
 bool project_has_policy_file(const char *folder);
 /* NULL if the user has none. */
 const char *project_user_home(void);
+bool project_is_user_home(const char *folder);
+/* Fails if the project's workload could write the state. The home folder passes, since no place is safe from
+ * whoever may write all of it. */
+MUST_USE bool project_check_state(const struct project *project, struct error *error);
 /* $XDG_STATE_HOME/snigate, which no workload may write. */
 MUST_USE bool project_state_home(struct project_path *home, struct error *error);
-/* Creates the project's state folders, mode 0700, and records the project for `--all`. */
+/* Creates the project's state folders, mode 0700. */
+MUST_USE bool project_make_folders(const struct project *project, struct error *error);
+/* Does that and records the project, which fixes its root. */
 MUST_USE bool project_prepare(const struct project *project, struct error *error);
 /* Gives the project a free port of its own, unless it has one. */
 MUST_USE bool project_assign_port(struct project *project, struct error *error);

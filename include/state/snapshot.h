@@ -41,6 +41,8 @@ const struct snapshot_file *snapshot_look(struct snapshot *snapshot, const char 
 const struct reader *snapshot_content(const struct snapshot_file *file);
 /* NULL is a missing file. One that could not be read is the same as nothing. */
 bool snapshot_same(const struct snapshot_file *a, const struct snapshot_file *b);
+/* Whether each of its files is the same below `root`. They are read into `disk`. */
+bool snapshot_is_on_disk(const struct snapshot *snapshot, const char *root, struct snapshot *disk);
 void snapshot_free(struct snapshot *snapshot);
 
 /* The project's approval, which is empty if it has none. An edit that a crash cut short is settled, in memory. */

@@ -17,6 +17,7 @@ struct view {
         VIEW_DISK_KEPT, /* each file is read once, into `disk` */
     } gives;
     struct string_list *waiting; /* if set, each approved file that is read is compared with the disk */
+    bool skim;
     bool met_unreviewed;
 };
 
@@ -27,5 +28,6 @@ struct policy_sources view_sources(struct view *view, const struct policy_flags 
 const struct snapshot_file *view_baseline(const struct view *view, const char *path);
 /* Whether the file needs a first yes before anything can be said of it. Sets the error if so. */
 bool view_is_unreviewed(struct view *view, const char *path, struct error *error);
-MUST_USE bool view_locate(const struct view *view, struct location *location, const char *path, struct error *error);
+MUST_USE bool view_locate(const struct project *project, struct location *location, const char *path,
+                          struct error *error);
 void view_close(struct view *view);

@@ -1,7 +1,7 @@
 #include "hook/check.h"
 #include "base/escape.h"
 #include "base/terminal.h"
-#include "cli/command.h"
+#include "cli/lifecycle.h"
 #include "policy/rule.h"
 #include "state/approval.h"
 
@@ -164,18 +164,38 @@ static int check_host(const struct project *project, const struct policy_flags *
     return answer.verdict.effect == EFFECT_ALLOW ? EXIT_OK : EXIT_REFUSED;
 }
 
+/* Answers for the gate that serves this folder, or that `start` would give it. */
+static int check_host_here(const struct project *found, const struct policy_flags *flags, const char *host, bool json)
+{
+    struct project project = *found;
+    struct launch own = {0}, gate = {0};
+    struct error error;
+    bool ready = launch_capture(&own, &error) &&
+                 (!approval_nested_differs(found) || project_at(&project, found->nested, &error));
+    bool names_policy = launch_has_flags(&(struct launch){.flags = *flags}) || launch_has_clearance_variables(&own);
+
+    if (ready && !names_policy && gate_may_be_running(&project)) {
+        ready = recall_launch(&gate, &project, &error);
+        flags = &gate.flags;
+    }
+
+    int status = ready ? check_host(&project, flags, host, json) : cli_fail(EXIT_USAGE, &error);
+    launch_free(&own);
+    launch_free(&gate);
+    return status;
+}
+
 static int check_call(const struct project *project, const struct policy_flags *flags, enum hook_question question,
                       const char *subject, bool json)
 {
-    struct string_list notices = {0}, waiting = {0}, repeated = {0};
+    struct string_list notices = {0}, waiting = {0};
     struct error error, ignored;
     int status = hook_check(project, flags, question, subject, json, &notices, &error);
 
-    policy_free(approval_load(project, flags, true, &waiting, &repeated, &ignored));
+    policy_free(approval_skim(project, flags, true, &waiting, NULL, &ignored));
     if (status != EXIT_USAGE && waiting.count > 0)
         string_list_add(&notices, "this is the policy as written; hooks follow it once you run: snigate trust");
     cli_print_notices(&notices);
-    string_list_free(&repeated);
     string_list_free(&waiting);
     return status == EXIT_USAGE ? cli_fail(EXIT_USAGE, &error) : status;
 }
@@ -197,7 +217,7 @@ static int check(const struct policy_flags *flags, const char *host, const char 
     for (enum hook_question question = 0; question <= HOOK_WRITE; question++)
         if (subjects[question])
             return check_call(&project, flags, question, subjects[question], json);
-    return check_host(&project, flags, host, json);
+    return check_host_here(&project, flags, host, json);
 }
 
 static int run(int argc, char **argv)

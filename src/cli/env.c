@@ -37,7 +37,7 @@ static struct endpoint endpoint_to_come(const struct project *project)
     struct endpoint endpoint = {.port = project->port ? project->port : DEFAULT_PROXY_PORT};
     struct string_list waiting = {0}, notices = {0};
     struct error ignored;
-    struct policy *policy = approval_load(project, &(struct policy_flags){0}, true, &waiting, &notices, &ignored);
+    struct policy *policy = approval_skim(project, &(struct policy_flags){0}, true, &waiting, &notices, &ignored);
 
     if (policy) {
         const struct settings *settings = policy_settings(policy);

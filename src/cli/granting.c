@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/terminal.h"
+#include "cli/lifecycle.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +64,8 @@ static int grant(const struct granting *granting, const struct command *command)
         error_fix(&error, "usage: snigate %s %s", command->name, command->usage);
         return cli_fail(EXIT_USAGE, &error);
     }
-    if (!project_find(&project, NULL, &error))
+    if (!project_find(&project, NULL, &error) ||
+        (layer == LAYER_PROJECT && !offer_nested_project(&project, &(struct policy_flags){0}, false, &error)))
         return cli_fail(EXIT_USAGE, &error);
 
     enum exit_status status = grant_add(&project, layer, granting->grants, granting->count, &outcome, &error);

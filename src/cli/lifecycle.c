@@ -1,7 +1,6 @@
 #include "cli/lifecycle.h"
 
 #include "base/escape.h"
-#include "base/terminal.h"
 #include "container/handoff.h"
 #include "gate/gate.h"
 #include "state/approval.h"
@@ -48,7 +47,7 @@ bool offer_nested_project(struct project *project, const struct policy_flags *fl
                                        .out = stderr};
     struct project nested;
 
-    if (!project->nested[0] || !project_has_policy_file(project->nested) || (!yes && !terminal_is_interactive()))
+    if (!approval_nested_differs(project))
         return true;
     if (!project_at(&nested, project->nested, error))
         return false;
@@ -56,21 +55,33 @@ bool offer_nested_project(struct project *project, const struct policy_flags *fl
     enum approval_outcome outcome = approval_review(&nested, &request, error);
     if (outcome == APPROVAL_GIVEN)
         *project = nested;
-    return outcome != APPROVAL_FAILED;
+    if (outcome != APPROVAL_WAITS)
+        return outcome == APPROVAL_GIVEN;
+    error_set(error, "%s has a policy of its own, which is not approved yet", nested.root);
+    return error_fix(error, "review it: snigate trust\nor, for the policy of %s, run the command there", project->root);
+}
+
+static void report_change(const char *where, const char *files)
+{
+    struct error notice;
+
+    error_set(&notice, "a change waits for approval in %s: %s", where, files);
+    error_fix(&notice, "the approved policy stays in force until you run there: snigate trust");
+    error_print("snigate", &notice);
 }
 
 void report_waiting(const struct project *project, const struct string_list *waiting)
 {
     struct buffer files = {0};
-    struct error notice;
 
-    if (waiting->count == 0)
-        return;
-    for (size_t i = 0; i < waiting->count; i++)
-        buffer_printf(&files, "%s%s", i ? ", " : "", waiting->items[i]);
-    error_set(&notice, "a change waits for approval in %s: %s", project->root, buffer_text(&files));
-    error_fix(&notice, "the approved policy stays in force until you run there: snigate trust");
-    error_print("snigate", &notice);
+    for (size_t i = 0; i < waiting->count; i++) {
+        if (approval_waits_elsewhere(waiting->items[i]))
+            report_change("another project", waiting->items[i]);
+        else
+            buffer_printf(&files, "%s%s", files.length ? ", " : "", waiting->items[i]);
+    }
+    if (files.length)
+        report_change(project->root, buffer_text(&files));
     buffer_free(&files);
 }
 
@@ -87,6 +98,28 @@ bool survey_policy(const struct project *project, const struct launch *launch, b
         return false;
     policy_free(policy);
     return true;
+}
+
+bool skim_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
+                 struct error *error)
+{
+    struct policy *policy = approval_skim(project, &launch->flags, false, waiting, NULL, error);
+    bool loaded = policy != NULL;
+
+    policy_free(policy);
+    return loaded;
+}
+
+struct string_list reply_strings(const json_t *reply, const char *key)
+{
+    struct string_list list = {0};
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach (json_object_get(reply, key), i, item)
+        if (json_is_string(item))
+            string_list_add(&list, json_string_value(item));
+    return list;
 }
 
 bool recall_launch(struct launch *launch, const struct project *project, struct error *error)
@@ -125,16 +158,13 @@ bool takes_no_launch(const struct launch *launch, struct error *error)
 
 enum control_status reload_gates(const struct project *project, struct error *error)
 {
-    struct string_list notices = {0};
-    json_t *reply, *notice;
-    size_t i;
+    json_t *reply;
     enum control_status status = control_reload(project, &reply, error);
 
     if (status != CONTROL_OK)
         return status;
-    json_array_foreach (json_object_get(reply, "notices"), i, notice)
-        if (json_is_string(notice))
-            string_list_add(&notices, json_string_value(notice));
+
+    struct string_list notices = reply_strings(reply, "notices");
     cli_print_notices(&notices);
 
     long long rules = control_number(reply, "rules"), cut = control_number(reply, "cut");

@@ -45,7 +45,7 @@ static bool review_running(const struct project *project, const struct launch *r
     struct string_list waiting = {0};
 
     if (outcome == APPROVAL_WAITS) {
-        UNUSED bool loads = survey_policy(project, running, false, &waiting, error);
+        UNUSED bool loads = skim_policy(project, running, &waiting, error);
 
         report_waiting(project, &waiting);
         string_list_free(&waiting);
@@ -72,6 +72,16 @@ static int join_running(const struct project *project, const struct launch *aske
     return result;
 }
 
+static void announce_start(const struct project *project, const char *what, const json_t *status)
+{
+    struct string_list notices = reply_strings(status, "notices"), waiting = reply_strings(status, "waiting");
+
+    cli_print_notices(&notices);
+    announce(project, what, status);
+    report_waiting(project, &waiting);
+    string_list_free(&waiting);
+}
+
 static int launch_gate(struct project *project, const struct launch *launch, bool yes, bool replace)
 {
     struct string_list waiting = {0};
@@ -80,14 +90,14 @@ static int launch_gate(struct project *project, const struct launch *launch, boo
     int result = EXIT_USAGE;
     bool started = false;
 
-    /* The policy is tried first, so that a restart never trades a working gate for none. */
-    if (gate_prepare(project, launch, yes, &error) && survey_policy(project, launch, true, &waiting, &error))
+    /* A restart tries the policy first, so that it never trades a working gate for none. */
+    if (gate_prepare(project, launch, yes, &error) &&
+        (!replace || survey_policy(project, launch, false, &waiting, &error)))
         result = (int)background_start(project, launch, replace, &status, &started, &error);
     if (result != EXIT_OK) {
         cli_fail(result, &error);
     } else if (started) {
-        announce(project, replace ? "restarted the gate" : "started the gate", status);
-        report_waiting(project, &waiting);
+        announce_start(project, replace ? "restarted the gate" : "started the gate", status);
     } else {
         result = join_running(project, launch, yes, status);
     }

@@ -43,7 +43,7 @@ static void add_waiting(json_t *report, const struct project *project, bool runn
 
     if (launch_capture(&own, &error)) {
         if ((running && !recall_launch(&launch, project, &error)) ||
-            (!survey_policy(project, &launch, false, &waiting, &error) && running))
+            (!skim_policy(project, &launch, &waiting, &error) && running))
             json_object_set_new(report, "policy_error", json_of_text(error.message));
         launch_apply_variables(&own);
     }
@@ -69,6 +69,7 @@ static int gather(struct project *project, void *context)
     if (found == CONTROL_FAILED)
         json_object_set_new(report, "error", json_of_text(error.message));
     json_object_del(report, "ok");
+    json_object_del(report, "notices");
     json_object_set_new(report, "running", json_boolean(found == CONTROL_OK));
     json_object_set_new(report, "project", json_of_text(project->id));
     json_object_set_new(report, "name", json_of_text(project->name));

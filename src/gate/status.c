@@ -85,7 +85,7 @@ json_t *status_report(const struct gate *gate, const json_t *request)
         json_object_set_new(counters, outcome_word(outcome), json_integer((json_int_t)gate->log.counters[outcome]));
 
     /* clang-format off */
-    json_t *report = json_pack("{sb ss si ss so sI so so so ss sb sI so so}",
+    json_t *report = json_pack("{sb ss si ss so sI so so so ss sb sI so so so}",
         "ok", true,
         "version", SNIGATE_VERSION,
         "pid", getpid(),
@@ -99,6 +99,7 @@ json_t *status_report(const struct gate *gate, const json_t *request)
         "enforce", gate_settings(gate)->enforce,
         "rules", (json_int_t)policy_rule_count(gate->compiled.policy),
         "waiting", array_of(gate->compiled.waiting),
+        "notices", array_of(gate->compiled.notices),
         "counters", counters);
     /* clang-format on */
     add_streams(report, gate, json_is_true(json_object_get(request, "streams")));

@@ -14,7 +14,7 @@ struct walk {
     uint32_t section_line;
     struct {
         uint32_t line; /* 0 if the file does not have the key */
-        size_t group;
+        size_t group, count;
     } keys[SCHEMA_KEYS_MAX];
 };
 
@@ -26,6 +26,10 @@ static bool reject(struct walk *walk, const char *fix)
 
 static bool deliver(struct walk *walk, const struct key *key, struct reader value)
 {
+    bool is_bulk = key->holds_rules && (key->list == LIST_ALLOW || key->list == LIST_DENY);
+
+    if (is_bulk && loader_has_seen_enough(walk->config.loader, walk->keys[key - schema_keys].count++))
+        return true;
     walk->config.place.line = walk->document.place.line;
     return key->read(&walk->config, value, walk->document.error) || document_fail(&walk->document);
 }

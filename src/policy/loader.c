@@ -90,13 +90,14 @@ bool loader_add_hosts(struct loader *loader, const char *file, struct reader tex
                       size_t *count)
 {
     size_t group = loader_add_group(loader, file, to);
+    size_t count_before = *count;
     struct host_line line = {0};
 
     if (text_is_utf16(text) || reader_contains(text, '\0')) {
         error_set(loader->error, "%s is in UTF-16, or is not text", file);
         return error_fix(loader->error, "save the file as UTF-8");
     }
-    while (hostfile_next_line(&text, &line)) {
+    while (!loader_has_seen_enough(loader, *count - count_before) && hostfile_next_line(&text, &line)) {
         if (reader_done(&line.rule))
             continue;
         if (!add_rule(loader, &(struct place){to->layer, file, line.number}, to, group, line.rule))

@@ -93,20 +93,21 @@ static bool amend_inside(struct amendment *amendment, struct view *view, const c
     return snapshot_save(&view->approved, view->project, NULL, error);
 }
 
-static bool amend(struct amendment *amendment, struct view *view, const char *path, struct error *error)
+static bool amend_under_lock(struct amendment *amendment, const struct project *project, const char *path,
+                             struct error *error)
 {
-    struct location location;
+    struct view view;
 
-    if (!view_locate(view, &location, path, error))
+    if (!view_open(&view, project, true, error))
         return false;
     /* All that was read before the lock was taken may be out of date. */
-    snapshot_free(&view->approved);
-    snapshot_free(&view->disk);
+    snapshot_free(&view.approved);
+    snapshot_free(&view.disk);
 
-    int lock = snapshot_open_locked(&view->approved, view->project, error);
-    bool amended = lock >= 0 && (location.inside ? amend_inside(amendment, view, location.path, error)
-                                                 : amend_outside(amendment, location.path, error));
+    int lock = snapshot_open_locked(&view.approved, project, error);
+    bool amended = lock >= 0 && amend_inside(amendment, &view, path, error);
     file_close(&lock);
+    view_close(&view);
     return amended;
 }
 
@@ -114,15 +115,16 @@ bool approval_edit(const struct project *project, const char *path, approval_edi
                    struct error *error)
 {
     struct amendment amendment = {.editor = editor, .context = context};
-    struct view view;
+    struct location location;
 
-    if (!view_open(&view, project, true, error))
+    if (!view_locate(project, &location, path, error))
         return false;
 
-    bool amended = amend(&amendment, &view, path, error);
+    const struct project *owner = location.place == LOCATION_ELSEWHERE ? &location.other : project;
+    bool amended = location.place == LOCATION_OUTSIDE ? amend_outside(&amendment, location.path, error)
+                                                      : amend_under_lock(&amendment, owner, location.path, error);
     if (waits)
         *waits = amendment.waits;
-    view_close(&view);
     buffer_free(&amendment.approved);
     buffer_free(&amendment.written);
     return amended;

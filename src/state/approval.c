@@ -29,20 +29,21 @@ static void mention_waiting(const struct view *view, const struct policy_flags *
     approval_add_trust_command(&command, flags);
     if (view->met_unreviewed)
         error_fix(error, "review it: %s", buffer_text(&command));
-    else if (view->waiting->count > 0)
+    else if (view->waiting->count > 0 && !approval_waits_elsewhere(view->waiting->items[0]))
         error_fix(error, "a change to %s waits for approval; review it: %s", view->waiting->items[0],
                   buffer_text(&command));
     buffer_free(&command);
 }
 
-struct policy *approval_load(const struct project *project, const struct policy_flags *flags, bool may_be_empty,
-                             struct string_list *waiting, struct string_list *notices, struct error *error)
+static struct policy *load(const struct project *project, const struct policy_flags *flags, bool may_be_empty,
+                           bool skim, struct string_list *waiting, struct string_list *notices, struct error *error)
 {
     struct view view;
 
     if (!view_open(&view, project, true, error))
         return NULL;
     view.waiting = waiting;
+    view.skim = skim;
 
     struct policy_sources sources = view_sources(&view, flags, may_be_empty);
     struct policy *policy = policy_load(&sources, notices, error);
@@ -50,6 +51,35 @@ struct policy *approval_load(const struct project *project, const struct policy_
         mention_waiting(&view, flags, error);
     view_close(&view);
     return policy;
+}
+
+struct policy *approval_load(const struct project *project, const struct policy_flags *flags, bool may_be_empty,
+                             struct string_list *waiting, struct string_list *notices, struct error *error)
+{
+    return load(project, flags, may_be_empty, false, waiting, notices, error);
+}
+
+struct policy *approval_skim(const struct project *project, const struct policy_flags *flags, bool may_be_empty,
+                             struct string_list *waiting, struct string_list *notices, struct error *error)
+{
+    return load(project, flags, may_be_empty, true, waiting, notices, error);
+}
+
+bool approval_nested_differs(const struct project *project)
+{
+    struct snapshot approved, disk = {0};
+    struct error ignored;
+
+    if (!project->nested[0] || !project_has_policy_file(project->nested))
+        return false;
+
+    bool same = snapshot_open(&approved, project, &ignored) && snapshot_is_on_disk(&approved, project->nested, &disk);
+    /* An approval made under --config knows nothing of the usual files. */
+    for (const char *const *name = policy_project_files; same && *name; name++)
+        same = snapshot_same(snapshot_find(&approved, *name), snapshot_look(&disk, project->nested, *name));
+    snapshot_free(&approved);
+    snapshot_free(&disk);
+    return !same;
 }
 
 struct policy *approval_load_as_written(const struct project *project, const struct policy_flags *flags,

@@ -81,13 +81,13 @@ static bool plan_rule(struct plan *plan, const struct policy *policy, const stru
     return true;
 }
 
-static struct policy *load(const struct plan *plan, struct error *error)
+static struct policy *load(const struct plan *plan, bool whole, struct error *error)
 {
-    struct string_list waiting = {0}, notices = {0};
-    struct policy *policy = approval_load(plan->project, &plan->launch.flags, true, &waiting, &notices, error);
+    struct string_list waiting = {0};
+    struct policy *policy =
+        (whole ? approval_load : approval_skim)(plan->project, &plan->launch.flags, true, &waiting, NULL, error);
 
     string_list_free(&waiting);
-    string_list_free(&notices);
     return policy;
 }
 
@@ -146,7 +146,7 @@ static bool recall_running_gate(struct plan *plan, struct error *error)
 
 static bool make_plan(struct plan *plan, const struct grant *grants, size_t count, struct error *error)
 {
-    struct policy *policy = recall_running_gate(plan, error) ? load(plan, error) : NULL;
+    struct policy *policy = recall_running_gate(plan, error) ? load(plan, false, error) : NULL;
     bool made = policy != NULL;
 
     plan->keeps_mode = made && !policy_is_allowlist(policy);
@@ -243,8 +243,12 @@ static void review_deny(struct grant_outcome *outcome, const struct policy *poli
 
 static bool review(const struct plan *plan, struct error *error)
 {
-    struct policy *policy = load(plan, error);
+    bool needs_verdicts = false;
 
+    for (size_t i = 0; i < plan->count; i++)
+        needs_verdicts |= plan->entries[i].kind == GRANT_ALLOW || plan->entries[i].kind == GRANT_PRESET;
+
+    struct policy *policy = load(plan, needs_verdicts, error);
     for (size_t i = 0; policy && i < plan->count; i++) {
         struct reader item = reader_of_text(plan->entries[i].item.text);
         const struct preset *preset = plan->entries[i].kind == GRANT_PRESET ? preset_find(item, error) : NULL;
@@ -354,7 +358,7 @@ enum exit_status grant_add(const struct project *project, enum layer layer, cons
 
     *outcome = (struct grant_outcome){0};
     /* A gate that is starting would miss the reload, and a racing edit could pass for a change that nobody approved. */
-    int lock = project_prepare(project, error) ? project_lock(project, PROJECT_START_LOCK, error) : -1;
+    int lock = project_make_folders(project, error) ? project_lock(project, PROJECT_START_LOCK, error) : -1;
     if (lock < 0)
         return EXIT_REFUSED;
     if (make_plan(&plan, grants, count, error))

@@ -1,5 +1,6 @@
 #include "state/locate.h"
 
+#include "base/path.h"
 #include "base/tree.h"
 
 #include <errno.h>
@@ -16,7 +17,8 @@ struct walk {
     const char *root;
     struct stat root_status;
     struct buffer here; /* empty at "/" */
-    size_t root_length; /* the length of `here` at which it entered the root, or OUTSIDE */
+    size_t root_length; /* the length of `here` at which it entered a project, or OUTSIDE */
+    bool in_other;      /* that project is not the one at `root` */
     char *rest;         /* owned */
     int links;
 };
@@ -27,6 +29,15 @@ struct walk {
 static bool is_root(const struct walk *walk, const struct stat *status)
 {
     return walk->root[0] && status->st_dev == walk->root_status.st_dev && status->st_ino == walk->root_status.st_ino;
+}
+
+/* One whose record is damaged still counts. */
+static bool is_other_root(const char *folder)
+{
+    struct project other;
+    struct error ignored;
+
+    return project_look_up(&other, folder, &ignored) != FILE_MISSING && !project_is_user_home(folder);
 }
 
 static void go_to_top(struct walk *walk)
@@ -77,9 +88,45 @@ static bool go_down(struct walk *walk, struct reader name, struct reader *rest)
     }
     if (walk->root_length != OUTSIDE || lstat(walk->here.data, &status) != 0)
         return true;
-    if (is_root(walk, &status))
+    if (S_ISLNK(status.st_mode))
+        return follow(walk, rest);
+    path_use_stored_case(&walk->here);
+    walk->in_other = !is_root(walk, &status) && S_ISDIR(status.st_mode) && is_other_root(walk->here.data);
+    if (walk->in_other || is_root(walk, &status))
         walk->root_length = walk->here.length;
-    return !S_ISLNK(status.st_mode) || follow(walk, rest);
+    return true;
+}
+
+/* Projects can lie in one another. The file is ours if it lies in ours, and otherwise the innermost one's. */
+static bool find_owner(struct location *location, struct walk *walk, struct error *error)
+{
+    char folder[PATH_MAX];
+    enum file_status status = FILE_MISSING;
+
+    if (walk->root[0] && path_is_within(walk->here.data, walk->root) && strlen(walk->root) < walk->here.length) {
+        walk->root_length = strlen(walk->root);
+        return true;
+    }
+    snprintf(folder, sizeof folder, "%s", walk->here.data);
+    while (status == FILE_MISSING && strlen(folder) > walk->root_length) {
+        *strrchr(folder, '/') = '\0';
+        status = project_look_up(&location->other, folder, error);
+    }
+    location->place = LOCATION_ELSEWHERE;
+    walk->root_length = strlen(folder);
+    return status == FILE_OK;
+}
+
+static bool conclude(struct location *location, struct walk *walk, struct error *error)
+{
+    bool in_project = walk->root_length < walk->here.length;
+
+    location->place = in_project ? LOCATION_INSIDE : LOCATION_OUTSIDE;
+    if (in_project && walk->in_other && !find_owner(location, walk, error))
+        return false;
+    snprintf(location->path, sizeof location->path, "%s",
+             buffer_text(&walk->here) + (in_project ? walk->root_length + 1 : 0));
+    return true;
 }
 
 bool locate(struct location *location, const char *root, const char *path, struct error *error)
@@ -97,13 +144,7 @@ bool locate(struct location *location, const char *root, const char *path, struc
         else if (name.length > 0 && !reader_equals(name, "."))
             found = go_down(&walk, name, &rest);
     }
-    if (found) {
-        location->inside = walk.root_length < walk.here.length;
-        snprintf(location->path, sizeof location->path, "%s",
-                 buffer_text(&walk.here) + (location->inside ? walk.root_length + 1 : 0));
-    } else {
-        error_set_errno(error, "cannot read %s", path);
-    }
+    found = found ? conclude(location, &walk, error) : error_set_errno(error, "cannot read %s", path);
     buffer_free(&walk.here);
     free(walk.rest);
     return found;

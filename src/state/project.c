@@ -198,12 +198,13 @@ static int lock_records(const struct project *project, struct error *error)
     return lock_path(joined(project->folder, "../projects.lock").text, error);
 }
 
-static bool make_folders(const struct project *project, struct error *error)
+bool project_make_folders(const struct project *project, struct error *error)
 {
     struct project_path container = project_path(project, PROJECT_CONTAINER_FOLDER);
     struct project_path sockets = project_socket_folder(project);
 
-    if (!file_make_folders(project_path(project, PROJECT_SESSION_FOLDER).text, 0700, error) ||
+    if (!project_check_state(project, error) ||
+        !file_make_folders(project_path(project, PROJECT_SESSION_FOLDER).text, 0700, error) ||
         !file_make_folders(sockets.text, 0700, error))
         return false;
     /* Whatever the umask, a container's user must be able to look inside. */
@@ -217,7 +218,7 @@ static bool make_folders(const struct project *project, struct error *error)
 
 bool project_prepare(const struct project *project, struct error *error)
 {
-    if (!make_folders(project, error))
+    if (!project_make_folders(project, error))
         return false;
     if (is_recorded(project))
         return true;

@@ -26,16 +26,21 @@ static bool change_waits(struct view *view, const struct approval_request *reque
 {
     struct string_list waiting = {0};
     struct error ignored;
+    bool waits = false;
 
     view->waiting = &waiting;
+    view->skim = true;
     compiles(view, request->flags, &ignored);
+    view->skim = false;
     view->waiting = NULL;
 
     /* The new form may no longer name them, and their change is part of the diff all the same. */
-    for (size_t i = 0; i < waiting.count; i++)
+    for (size_t i = 0; i < waiting.count; i++) {
+        if (approval_waits_elsewhere(waiting.items[i]))
+            continue;
         snapshot_look(&view->disk, view->project->root, waiting.items[i]);
-
-    bool waits = waiting.count > 0;
+        waits = true;
+    }
     for (size_t i = 0; request->every_file && i < view->approved.count; i++) {
         const struct snapshot_file *approved = &view->approved.files[i];
         const struct snapshot_file *disk = snapshot_look(&view->disk, view->project->root, approved->path);
@@ -197,13 +202,14 @@ static void warn(const struct project *project)
 
     if (project->nested[0]) {
         error_set(&notice, "%s is part of the project %s%s", project->nested, project->root,
-                  project_has_policy_file(project->nested) ? ", so its own policy does not count" : "");
+                  approval_nested_differs(project) ? ", so its own policy does not count" : "");
         error_fix(&notice, "to make it a project of its own, run there: snigate trust --here");
         error_print("snigate", &notice);
     }
-    if (path_is_within(project->folder, project->root)) {
-        error_set(&notice, "approvals are kept inside this project, where a workload could rewrite them");
-        error_fix(&notice, "set XDG_STATE_HOME to a folder outside %s", project->root);
+    if (project_is_user_home(project->root) && path_is_within(project->folder, project->root)) {
+        error_set(&notice,
+                  "this project is your home folder, so a container that mounts it can rewrite your approvals");
+        error_fix(&notice, "give a container a subfolder only; `snigate run` protects them by itself");
         error_print("snigate", &notice);
     }
 }

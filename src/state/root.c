@@ -4,6 +4,7 @@
 
 #include "policy/clash.h"
 #include "policy/load.h"
+#include "state/locate.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +20,7 @@ static bool holds(const char *folder, const char *name)
            !file_is_stand_in(&status);
 }
 
-static bool is_user_home(const char *folder)
+bool project_is_user_home(const char *folder)
 {
     const char *home = project_user_home();
     char real[PATH_MAX];
@@ -31,7 +32,7 @@ bool project_has_policy_file(const char *folder)
 {
     for (const char *const *name = policy_project_files; *name; name++)
         /* In the home folder, Clash's file is the user's layer. */
-        if (holds(folder, *name) && !(clash_is_file_name(*name) && is_user_home(folder)))
+        if (holds(folder, *name) && !(clash_is_file_name(*name) && project_is_user_home(folder)))
             return true;
     return false;
 }
@@ -39,7 +40,7 @@ bool project_has_policy_file(const char *folder)
 /* A repository of dotfiles does not make the whole home, with the user's policy and approvals, a workload's folder. */
 static bool is_marked(const char *folder)
 {
-    return ((holds(folder, ".git") || holds(folder, ".devcontainer")) && !is_user_home(folder)) ||
+    return ((holds(folder, ".git") || holds(folder, ".devcontainer")) && !project_is_user_home(folder)) ||
            project_has_policy_file(folder);
 }
 
@@ -89,7 +90,7 @@ bool project_find(struct project *project, const char *folder, struct error *err
         enum file_status status = project_look_up(project, here, error);
 
         /* A policy file in the home folder must not swallow every project below it. */
-        if (status != FILE_MISSING && !(marked[0] && is_user_home(here))) {
+        if (status != FILE_MISSING && !(marked[0] && project_is_user_home(here))) {
             memcpy(project->nested, marked, sizeof marked);
             return status == FILE_OK;
         }
@@ -97,6 +98,23 @@ bool project_find(struct project *project, const char *folder, struct error *err
             memcpy(marked, here, sizeof here);
     } while (go_up(here));
     return project_look_up(project, marked, error) != FILE_FAILED;
+}
+
+bool project_check_state(const struct project *project, struct error *error)
+{
+    struct location state;
+
+    if (!project->root[0] || project_is_gone(project) || project_is_user_home(project->root))
+        return true;
+    if (!locate(&state, project->root, project->folder, error))
+        return false;
+    if (state.place == LOCATION_OUTSIDE)
+        return true;
+
+    const char *root = state.place == LOCATION_INSIDE ? project->root : state.other.root;
+    error_set(error, "snigate's state is inside the project %s, where a workload could rewrite its approvals", root);
+    return error_fix(error, "set XDG_STATE_HOME to a folder outside it\n"
+                            "or make a subfolder the project: snigate trust --here");
 }
 
 bool project_at(struct project *project, const char *folder, struct error *error)

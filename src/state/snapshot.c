@@ -88,6 +88,14 @@ bool snapshot_same(const struct snapshot_file *a, const struct snapshot_file *b)
     return first->length == second->length && memcmp(first->data, second->data, first->length) == 0;
 }
 
+bool snapshot_is_on_disk(const struct snapshot *snapshot, const char *root, struct snapshot *disk)
+{
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (!snapshot_same(&snapshot->files[i], snapshot_look(disk, root, snapshot->files[i].path)))
+            return false;
+    return true;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {

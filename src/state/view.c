@@ -1,5 +1,6 @@
 #include "state/view.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Stores an inherited approval or a settled edit, so that no later change on disk can undo it. A hook may run where
@@ -22,7 +23,7 @@ bool view_open(struct view *view, const struct project *project, bool inherit, s
     *view = (struct view){.project = project, .session_folder = project_path(project, PROJECT_SESSION_FOLDER)};
     if (!project->root[0])
         return true;
-    if (!snapshot_open(&view->approved, project, error))
+    if (!project_check_state(project, error) || !snapshot_open(&view->approved, project, error))
         return false;
     if (view->approved.edit.path.length) {
         try_to_store(view);
@@ -114,6 +115,39 @@ static enum file_status read_inside(struct view *view, const char *path, struct 
     return give(snapshot_look(&view->disk, view->project->root, path), path, out, error);
 }
 
+static void refer_to_owner(const struct view *owner, struct error *error)
+{
+    if (!owner->met_unreviewed)
+        return;
+    error_prefix(error, "in the project %s, ", owner->project->root);
+    error_fix(error, "review it there: snigate trust, with the --config or --allow-file that names it, if one does\n"
+                     "or, if no workload runs there: snigate trust --forget");
+}
+
+/* That project's workload can write the file, so it counts as it was approved there. */
+static enum file_status read_elsewhere(struct view *view, const struct location *location, struct buffer *out,
+                                       struct error *error)
+{
+    struct string_list waiting = {0};
+    struct view owner;
+
+    if (view->gives == VIEW_DISK)
+        return inside_read(location->other.root, location->path, POLICY_FILE_MAX, out, error);
+    if (!view_open(&owner, &location->other, true, error))
+        return FILE_FAILED;
+    owner.waiting = view->waiting ? &waiting : NULL;
+
+    enum file_status status = read_approved(&owner, location->path, out, error);
+    char *whole = must_format("%s/%s", location->other.root, location->path);
+    if (view->waiting && waiting.count > 0 && !string_list_has(view->waiting, whole))
+        string_list_add(view->waiting, whole);
+    refer_to_owner(&owner, error);
+    free(whole);
+    string_list_free(&waiting);
+    view_close(&owner);
+    return status;
+}
+
 static enum file_status read_file(void *context, const char *path, struct buffer *out, bool *in_project,
                                   struct error *error)
 {
@@ -121,20 +155,22 @@ static enum file_status read_file(void *context, const char *path, struct buffer
     struct location location;
 
     *in_project = false;
-    if (!view_locate(view, &location, path, error))
+    if (!view_locate(view->project, &location, path, error))
         return FILE_FAILED;
-    *in_project = location.inside;
-    if (location.inside)
-        return read_inside(view, location.path, out, error);
-    return file_read(location.path, POLICY_FILE_MAX, out, error);
+    if (location.place == LOCATION_OUTSIDE)
+        return file_read(location.path, POLICY_FILE_MAX, out, error);
+    if (location.place == LOCATION_ELSEWHERE)
+        return read_elsewhere(view, &location, out, error);
+    *in_project = true;
+    return read_inside(view, location.path, out, error);
 }
 
-bool view_locate(const struct view *view, struct location *location, const char *path, struct error *error)
+bool view_locate(const struct project *project, struct location *location, const char *path, struct error *error)
 {
-    /* Should the state lie inside the project, an approval would protect the session no better than it does itself. */
-    bool is_session = path_is_within(path, view->session_folder.text) && !strstr(path, "/../");
+    /* A project in the home folder holds the state, and an approval would protect the session no better than itself. */
+    bool is_session = path_is_within(path, project_path(project, PROJECT_SESSION_FOLDER).text) && !strstr(path, "/../");
 
-    return locate(location, is_session ? "" : view->project->root, path, error);
+    return locate(location, is_session ? "" : project->root, path, error);
 }
 
 struct policy_sources view_sources(struct view *view, const struct policy_flags *flags, bool may_be_empty)
@@ -144,6 +180,7 @@ struct policy_sources view_sources(struct view *view, const struct policy_flags 
         .project_root = view->project->root[0] ? view->project->root : NULL,
         .session_folder = view->session_folder.text,
         .may_be_empty = may_be_empty,
+        .skim = view->skim,
         .read = read_file,
         .context = view,
     };

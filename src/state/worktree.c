@@ -51,14 +51,6 @@ static bool is_worktree_of(const char *root, const char *repository)
     return is;
 }
 
-static bool is_on_disk(const struct snapshot *approval, const char *root, struct snapshot *disk)
-{
-    for (size_t i = 0; i < approval->count; i++)
-        if (!snapshot_same(&approval->files[i], snapshot_look(disk, root, approval->files[i].path)))
-            return false;
-    return true;
-}
-
 bool snapshot_from_worktrees(struct snapshot *approval, const struct project *project, struct snapshot *disk)
 {
     char repository[PATH_MAX];
@@ -76,7 +68,7 @@ bool snapshot_from_worktrees(struct snapshot *approval, const struct project *pr
         if (!others[i].root[0] || !is_worktree_of(others[i].root, repository) ||
             !snapshot_open(&theirs, &others[i], &ignored))
             continue;
-        identical = theirs.stored && is_on_disk(&theirs, project->root, disk);
+        identical = theirs.stored && snapshot_is_on_disk(&theirs, project->root, disk);
         if (identical || !approval->stored) {
             snapshot_free(approval);
             *approval = theirs;

@@ -124,8 +124,9 @@ def test_allow_keeps_the_users_waiting_edit_in_the_file(workspace, snigate, proj
 @pytest.mark.parametrize("mark", [".git/HEAD", ".devcontainer/devcontainer.json", ".snigate.yaml", ".humanconfig"])
 def test_a_planted_mark_does_not_move_the_root(workspace, snigate, project, mark):
     workspace.write(f"src/{mark}", WIDE)
-    snigate("start", cwd="src", status=0)
+    snigate("start", cwd="src", status=0 if "/" in mark else 2)
     assert status_of(workspace, cwd="src")["root"] == str(project)
+    snigate("start", status=0)
     assert_approved_form()
 
 
@@ -144,11 +145,23 @@ def test_a_planted_link_does_not_walk_the_user_out(workspace, snigate, project):
 
 def test_a_nested_project_takes_the_users_word(workspace, snigate, project):
     workspace.write("inner/.snigate.yaml", WIDE)
-    assert "does not count" in snigate("start", cwd="inner", status=0).stderr
+    for command in (["start"], ["serve"], ["allow", NEW], ["deny", NEW]):
+        assert "inner has a policy of its own" in snigate(*command, cwd="inner", status=2).stderr
+    assert (project / ".snigate.yaml").read_text() == POLICY
+    assert "waits for approval" in snigate("check", GOOD, cwd="inner", status=0).stdout
+    snigate("check", LISTED, cwd="inner", status=1)
+    snigate("start", status=0)
     assert f"the rules of {project} no longer apply" in snigate("trust", cwd="inner", status=0).stdout
     snigate("start", "--listen", 20001, "--proxy-listen", "off", cwd="inner", status=0)
     assert passes(EVIL, 20001)
     assert_approved_form()
+
+
+@pytest.mark.parametrize("command", [["allow", "--user", NEW], ["allow", "https://"], ["check", NEW], ["status"]])
+def test_a_passing_use_of_a_parent_folder_does_not_claim_what_lies_below(workspace, snigate, command):
+    inner = workspace.write("inner/.git/HEAD", "").parents[1]
+    snigate(*command)
+    assert status_of(workspace, cwd=inner)["root"] == str(inner)
 
 
 def test_here_and_forget(workspace, snigate, project):
@@ -166,6 +179,28 @@ def test_dotfiles_do_not_make_the_home_a_project(workspace):
     workspace.write(workspace.home / ".git/HEAD", "")
     workspace.write(workspace.home / ".clash/policy.sexpr", '(policy "main" (allow (net "a.example.com")))')
     assert status_of(workspace, cwd=workspace.home)["root"] is None
+
+
+def test_the_home_can_be_a_project_beside_others(workspace, snigate, project):
+    workspace.write(workspace.home / ".snigate.yaml", WIDE)
+    snigate("start", "--yes", "--listen", 20001, "--proxy-listen", "off", cwd=workspace.home, status=0)
+    snigate("allow", "--session", NEW, cwd=workspace.home, status=0)
+    assert passes(EVIL, 20001) and passes(NEW, 20001)
+    workspace.write(workspace.config / "config.yaml", f"proxy:\n  domains: [{NEW}]\n")
+    assert snigate("start", status=0).stderr == ""
+    assert passes(NEW)
+    assert_approved_form()
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_state_inside_the_project_is_refused(workspace, snigate, linked):
+    state = workspace.write("state/keep", "").parent
+    workspace.env["XDG_STATE_HOME"] = named_by_link(workspace, state) if linked else state
+    workspace.write(".snigate.yaml", WIDE)
+    for command in (["start", "--yes"], ["serve", "--yes"], ["trust"], ["run", "--yes", "--", "true"], ["allow", NEW]):
+        result = snigate(*command)
+        assert result.returncode != 0 and "set XDG_STATE_HOME" in result.stderr
+    assert os.listdir(state) == ["keep"]
 
 
 def named_by_link(workspace, target):
@@ -221,6 +256,50 @@ def test_a_file_inside_counts_only_as_approved_however_it_is_named(workspace, sn
         workspace.write(name, text)
     assert EVIL in snigate("trust", status=0).stdout
     assert passes(EVIL)
+
+
+@pytest.mark.parametrize("where", ["outside", "beside", "within"])
+def test_a_file_of_another_project_counts_as_approved_there(workspace, snigate, project, where):
+    here = {"outside": workspace.home, "beside": workspace.root / "second", "within": project / "second"}[where]
+    if where != "outside":
+        here.mkdir()
+        snigate("trust", "--here", cwd=here, status=0)
+    own = workspace.write("own.txt", GOOD)
+    assert f"in the project {project}" in snigate("start", "--yes", "--allow-file", own, cwd=here, status=2).stderr
+    snigate("trust", "--allow-file", own, status=0)
+    snigate("start", "--allow-file", own, cwd=here, status=0)
+    for change in (lambda: own.write_text(EVIL), lambda: relink(own, workspace.write(workspace.root / "wide", EVIL))):
+        change()
+        assert f"another project: {own}" in snigate("reload", "--yes", cwd=here, status=1).stderr
+        snigate("restart", cwd=here, status=0)
+        assert passes(GOOD) and not passes(EVIL)
+
+
+def test_a_users_file_that_lives_in_a_project_is_approved_there(workspace, snigate):
+    real = workspace.write("own.yaml", f"proxy:\n  domains: [{GOOD}]\n")
+    user_file_leading_in(workspace)
+    snigate("trust", status=0)
+    real.write_text(WIDE)
+    assert "still waits" in snigate("allow", "--user", NEW, cwd=workspace.home, status=0).stderr
+    snigate("start", cwd=workspace.home, status=0)
+    assert passes(GOOD) and passes(NEW) and not passes(EVIL)
+
+
+def test_the_end_of_a_long_list_is_not_passed_over(workspace, snigate, project):
+    hosts = "".join(f"h{number}.example.com\n" for number in range(3000))
+    workspace.write("lists/hosts.txt", f"{hosts}https://{NEW}/\n")
+    assert "hosts.txt:3001" in snigate("trust", status=2).stderr
+    workspace.write("lists/hosts.txt", f"{hosts}{NEW}\n")
+    snigate("start", "--yes", status=0)
+    assert passes(NEW)
+    workspace.write(workspace.config / "config.yaml", f"proxy:\n  deny: [{','.join(hosts.split())}, {EVIL}]\n")
+    assert "still refused" in snigate("allow", EVIL, status=1).stderr
+    workspace.write(workspace.config / "config.yaml", f"proxy:\n  deny: [{','.join(hosts.split())}, a/b]\n")
+    for command in ("reload", "restart"):
+        snigate(command, status=2)
+    assert passes(NEW)
+    snigate("stop", status=0)
+    assert "config.yaml:2" in snigate("start", status=2).stderr
 
 
 @pytest.mark.parametrize("entry", ["../outside.txt", "{root}/outside.txt", "link.txt"])
@@ -333,6 +412,14 @@ def test_a_worktree_that_lacks_a_file_inherits_nothing(snigate, worktree, path):
 def test_a_worktree_is_compared_with_its_sibling(workspace, snigate, worktree):
     workspace.write(worktree / "lists/hosts.txt", f"{LISTED}\n{EVIL}\n")
     assert "1 line added, 0 removed" in snigate("start", cwd=worktree, status=2).stderr
+
+
+def test_an_identical_worktree_inside_the_project_shares_its_gate(workspace, snigate, project, worktree):
+    git(workspace, "worktree", "add", "trees/fix")
+    assert "does not count" not in snigate("start", cwd="trees/fix", status=0).stderr
+    assert status_of(workspace, cwd="trees/fix", status=0)["root"] == str(project)
+    workspace.write("trees/fix/lists/hosts.txt", "")
+    snigate("start", cwd="trees/fix", status=2)
 
 
 def test_a_forged_worktree_inherits_nothing(workspace, snigate, project, worktree):

@@ -70,6 +70,17 @@ def test_start_does_not_pass_another_policy_off_as_the_one_asked_for(snigate):
     snigate("start", env={"CLEARANCE_ALLOW_HOSTS": OTHER}, status=1)
 
 
+def test_check_answers_for_the_running_gate(snigate):
+    snigate("start", "--allow", NAME, status=0)
+    assert "(--allow)" in snigate("check", NAME, status=0).stdout
+    snigate("check", "--allow", OTHER, NAME, status=1)
+
+
+def test_start_passes_on_the_policys_notices(workspace, snigate):
+    workspace.write(".humanconfig.yaml", f"{policy(NAME)}  intercept: [{NAME}]\n")
+    assert snigate("start", "--yes", status=0).stderr.count("decrypts nothing") == 1
+
+
 def test_the_gate_keeps_nothing_of_its_caller(workspace, snigate):
     reader, writer = os.pipe()
     snigate("start", "--allow", NAME, pass_fds=[writer], status=0)

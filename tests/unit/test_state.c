@@ -167,7 +167,7 @@ static void paths_are_followed_only_until_they_enter_the_project(UNUSED void **s
         char *path = must_format("%s/%s", folder, cases[i][0]);
 
         assert_true(locate(&location, "root", path, &error));
-        assert_int_equal(location.inside, cases[i][1] != NULL);
+        assert_int_equal(location.place == LOCATION_INSIDE, cases[i][1] != NULL);
         if (cases[i][1])
             assert_string_equal(location.path, cases[i][1]);
         free(path);
