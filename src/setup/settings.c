@@ -64,11 +64,16 @@ static bool is_visible(uint8_t byte)
     return byte > ' ' && byte < 0x7f;
 }
 
+static bool is_quoted(struct reader text)
+{
+    return reader_contains(text, '"') || reader_contains(text, '\'');
+}
+
 static bool set_project(struct settings *settings, struct reader value, struct error *error)
 {
     struct reader rest = value;
 
-    if (reader_while(&rest, is_visible).length != value.length || reader_contains(value, '#'))
+    if (reader_while(&rest, is_visible).length != value.length || reader_contains(value, '#') || is_quoted(value))
         return error_set(error, "\"%.*s\" is not a project's id", READER_PRINTF(value));
     snprintf(settings->project, sizeof settings->project, "%.*s", READER_PRINTF(value));
     return fits(value, error);
@@ -186,6 +191,10 @@ static bool parse_line(struct settings *settings, enum settings_source source, s
 {
     struct reader content, key;
 
+    if (reader_contains(reader_trimmed(line), '\r')) {
+        error_set(error, "the lines end in CR alone");
+        return error_fix(error, "save the file with LF or CRLF line endings");
+    }
     if (!reader_field(&line, '#', &content) || reader_trimmed(content).length == 0)
         return true;
     content = reader_trimmed(content);
@@ -193,6 +202,8 @@ static bool parse_line(struct settings *settings, enum settings_source source, s
         error_set(error, "the line holds a NUL byte");
         return error_fix(error, "save the file as UTF-8");
     }
+    if (is_quoted(content))
+        return error_set(error, "values take no quotes");
     if (!reader_until(&content, '=', &key))
         return error_set(error, "\"%.*s\" is not KEY=VALUE", READER_PRINTF(content));
     return settings_set(settings, source, reader_trimmed(key), reader_trimmed(content), error);

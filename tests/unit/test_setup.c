@@ -39,6 +39,8 @@ static void mistakes_are_named_with_their_line(UNUSED void **state)
     static const char *const cases[][2] = {
         {"\ndirekt=db", "conf:2: unknown key"},
         {"found=10.0.0.1", "unknown key"},
+        {"# a\rgate=b", "CR alone"},
+        {"gate=\"b\"", "no quotes"},
         {"gate", "not KEY=VALUE"},
         {"version=2", "reads version 1"},
         {"gate=http://host:1", "not the address of a gate"},
