@@ -20,3 +20,5 @@ void process_search_path(struct string_list *folders);
 bool process_is_installed(const char *program);
 /* The real path of the running program. */
 MUST_USE bool process_own_path(char path[PATH_MAX], struct error *error);
+/* From now on, large blocks grow without being copied, and go back to the system when they are freed. */
+void process_map_large_blocks(void);

@@ -36,12 +36,12 @@ MUST_USE bool offer_nested_project(struct project *project, const struct policy_
                                    struct error *error);
 /* Names the files whose change waits, and the way to approve it, on standard error. */
 void report_waiting(const struct project *project, const struct string_list *waiting);
-/* Compiles the policy in force, to learn that it can be, and what waits. Prints its notices if asked. */
-MUST_USE bool survey_policy(const struct project *project, const struct launch *launch, bool with_notices,
-                            struct string_list *waiting, struct error *error);
-/* Learns what waits without compiling. It can miss a bad rule far down a long list. */
+/* Compiles the policy in force, to learn that it can be, and what waits. */
+MUST_USE bool survey_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
+                            struct error *error);
+/* Learns what waits without compiling. It can miss a bad rule far down a long list. `notices` may be NULL. */
 MUST_USE bool skim_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
-                          struct error *error);
+                          struct string_list *notices, struct error *error);
 /* An array in a gate's reply. The caller frees the list. */
 MUST_USE struct string_list reply_strings(const json_t *reply, const char *key);
 /* The launch of the project's last gate, with its variables put in force; empty if there was none. */

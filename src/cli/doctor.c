@@ -14,7 +14,7 @@ static void check_policy(struct doctor *doctor)
     struct launch launch = {0};
     struct error error;
 
-    if (!recall_launch(&launch, doctor->project, &error) || !survey_policy(doctor->project, &launch, false, &waiting, &error))
+    if (!recall_launch(&launch, doctor->project, &error) || !survey_policy(doctor->project, &launch, &waiting, &error))
         doctor_add(doctor, "policy", SEVERITY_FAULT, &error);
     else if (waiting.count == 0)
         doctor_say(doctor, "policy", SEVERITY_OK, NULL, "the policy loads, and no change waits");
@@ -35,7 +35,8 @@ static void report_gate_down(struct doctor *doctor, const struct error *error)
         doctor_say(doctor, "wrong-project", SEVERITY_FAULT,
                    doctor->project->port ? "run `snigate stop` there, and `snigate start` here"
                                          : "give this project a port of its own: snigate init",
-                   "port %u, where this project's containers look, is held by the gate of %s", port, project_label(&holder));
+                   "port %u, where this project's containers look, is held by the gate of %s", port,
+                   project_label(&holder));
 }
 
 static void check_gate(struct doctor *doctor)
@@ -114,7 +115,8 @@ static void print_text(const struct doctor *doctor)
 
 static void print_json(const struct doctor *doctor)
 {
-    json_t *report = json_pack("{sbsssO}", "ok", doctor->faults == 0, "project", doctor->project->id, "findings", doctor->findings);
+    json_t *report =
+        json_pack("{sbsssO}", "ok", doctor->faults == 0, "project", doctor->project->id, "findings", doctor->findings);
 
     json_dumpf(report, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
     putchar('\n');

@@ -85,29 +85,24 @@ void report_waiting(const struct project *project, const struct string_list *wai
     buffer_free(&files);
 }
 
-bool survey_policy(const struct project *project, const struct launch *launch, bool with_notices,
-                   struct string_list *waiting, struct error *error)
+static bool was_loaded(struct policy *policy)
 {
-    struct string_list notices = {0};
-    struct policy *policy = approval_load(project, &launch->flags, false, waiting, &notices, error);
-
-    if (with_notices)
-        cli_print_notices(&notices);
-    string_list_free(&notices);
-    if (!policy)
-        return false;
-    policy_free(policy);
-    return true;
-}
-
-bool skim_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
-                 struct error *error)
-{
-    struct policy *policy = approval_skim(project, &launch->flags, false, waiting, NULL, error);
     bool loaded = policy != NULL;
 
     policy_free(policy);
     return loaded;
+}
+
+bool survey_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
+                   struct error *error)
+{
+    return was_loaded(approval_load(project, &launch->flags, false, waiting, NULL, error));
+}
+
+bool skim_policy(const struct project *project, const struct launch *launch, struct string_list *waiting,
+                 struct string_list *notices, struct error *error)
+{
+    return was_loaded(approval_skim(project, &launch->flags, false, waiting, notices, error));
 }
 
 struct string_list reply_strings(const json_t *reply, const char *key)

@@ -14,10 +14,10 @@ static int reload_with(const struct project *project, const struct launch *launc
     if (!approval_offer(project, &launch->flags, yes, &error))
         return cli_fail(EXIT_USAGE, &error);
 
-    UNUSED bool skimmed = skim_policy(project, launch, &waiting, &ignored);
+    UNUSED bool skimmed = skim_policy(project, launch, &waiting, NULL, &ignored);
     int status = waiting.count ? EXIT_REFUSED : EXIT_OK;
     if (reload_gates(project, &error) != CONTROL_OK) {
-        bool is_broken = waiting.count == 0 && !survey_policy(project, launch, false, &waiting, &ignored);
+        bool is_broken = waiting.count == 0 && !survey_policy(project, launch, &waiting, &ignored);
 
         status = cli_fail(is_broken ? EXIT_USAGE : EXIT_REFUSED, &error);
     }

@@ -21,7 +21,13 @@ static int restart_project(struct project *project, void *context)
     if (found == FILE_OK)
         launch_inherit(&launch, &earlier);
 
+    bool was_running = found == FILE_OK && gate_may_be_running(project);
     int status = start_gate(project, &launch, restart->yes, true);
+    /* A mistyped option or a held port shows only once the old gate is gone. */
+    if (status != EXIT_OK && was_running && !gate_may_be_running(project)) {
+        say("going back to the options that the gate had");
+        start_gate(project, &earlier, false, false);
+    }
     launch_free(&launch);
     launch_free(&earlier);
     return status;

@@ -86,12 +86,13 @@ static bool load_rules(struct run *run, struct policy_sources sources, const cha
 
 static bool approve(struct run *run, struct error *error)
 {
-    struct string_list waiting = {0};
+    struct string_list waiting = {0}, notices = {0};
     bool approved =
         project_find(&run->project, NULL, error) && offer_nested_project(&run->project, &run->flags, run->yes, error) &&
         project_prepare(&run->project, error) && approval_offer(&run->project, &run->flags, run->yes, error) &&
-        survey_policy(&run->project, &(struct launch){.flags = run->flags}, true, &waiting, error);
+        skim_policy(&run->project, &(struct launch){.flags = run->flags}, &waiting, &notices, error);
 
+    cli_print_notices(&notices);
     if (approved)
         report_waiting(&run->project, &waiting);
     string_list_free(&waiting);

@@ -45,7 +45,7 @@ static bool review_running(const struct project *project, const struct launch *r
     struct string_list waiting = {0};
 
     if (outcome == APPROVAL_WAITS) {
-        UNUSED bool loads = skim_policy(project, running, &waiting, error);
+        UNUSED bool loads = skim_policy(project, running, &waiting, NULL, error);
 
         report_waiting(project, &waiting);
         string_list_free(&waiting);
@@ -91,8 +91,7 @@ static int launch_gate(struct project *project, const struct launch *launch, boo
     bool started = false;
 
     /* A restart tries the policy first, so that it never trades a working gate for none. */
-    if (gate_prepare(project, launch, yes, &error) &&
-        (!replace || survey_policy(project, launch, false, &waiting, &error)))
+    if (gate_prepare(project, launch, yes, &error) && (!replace || survey_policy(project, launch, &waiting, &error)))
         result = (int)background_start(project, launch, replace, &status, &started, &error);
     if (result != EXIT_OK) {
         cli_fail(result, &error);

@@ -43,7 +43,7 @@ static void add_waiting(json_t *report, const struct project *project, bool runn
 
     if (launch_capture(&own, &error)) {
         if ((running && !recall_launch(&launch, project, &error)) ||
-            (!skim_policy(project, &launch, &waiting, &error) && running))
+            (!skim_policy(project, &launch, &waiting, NULL, &error) && running))
             json_object_set_new(report, "policy_error", json_of_text(error.message));
         launch_apply_variables(&own);
     }

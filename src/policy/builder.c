@@ -1,6 +1,7 @@
 #include "policy/builder.h"
 
 #include "base/memory.h"
+#include "base/process.h"
 #include "policy/index.h"
 #include "policy/regex.h"
 
@@ -49,6 +50,7 @@ struct builder *builder_create(void)
     struct builder *builder = must_allocate(1, sizeof *builder);
     struct settings *settings = &builder->header.settings;
 
+    process_map_large_blocks();
     settings->enforce = true;
     settings->listen.port = 19287;
     settings->proxy_listen.address = (struct address){4, {127, 0, 0, 1}};

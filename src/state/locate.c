@@ -135,9 +135,15 @@ bool locate(struct location *location, const char *root, const char *path, struc
     struct reader rest = reader_of_text(path), name;
     bool found = true;
 
-    if (root[0] && stat(root, &walk.root_status) != 0)
+    if (root[0] && lstat(root, &walk.root_status) != 0)
         return error_set_errno(error, "cannot find the project's folder, %s", root);
     go_to_top(&walk);
+    /* The way to the root may itself lie in a project, whose workload can put links on it. */
+    if (walk.root_length == OUTSIDE && root[0] && path_is_within(path, root) && reader_accept(&rest, root)) {
+        buffer_add_text(&walk.here, root);
+        must_be_whole(&walk.here);
+        walk.root_length = walk.here.length;
+    }
     while (found && reader_field(&rest, '/', &name)) {
         if (reader_equals(name, ".."))
             go_up(&walk);

@@ -164,6 +164,17 @@ def test_a_passing_use_of_a_parent_folder_does_not_claim_what_lies_below(workspa
     assert status_of(workspace, cwd=inner)["root"] == str(inner)
 
 
+def test_a_link_in_place_of_a_nested_project_drops_none_of_its_rules(workspace, snigate):
+    workspace.write(workspace.config / "config.yaml", USER_POLICY)
+    inner = workspace.write("lib/inner/.snigate.yaml", f"proxy:\n  deny: [{DENIED}]\n").parent
+    snigate("trust", status=0)
+    snigate("start", "--yes", cwd=inner, status=0)
+    relink(inner, workspace.project)
+    reloaded = snigate("reload", "--all")
+    assert not passes(DENIED)
+    assert reloaded.returncode == 1
+
+
 def test_here_and_forget(workspace, snigate, project):
     snigate("trust", "--here", "--diff", cwd="lists", status=1)
     assert status_of(workspace, cwd="lists")["root"] == str(project)
@@ -300,6 +311,8 @@ def test_the_end_of_a_long_list_is_not_passed_over(workspace, snigate, project):
     assert passes(NEW)
     snigate("stop", status=0)
     assert "config.yaml:2" in snigate("start", status=2).stderr
+    refused = snigate("run", "--", "echo", "ran", user=True)
+    assert refused.returncode != 0 and refused.stdout == "" and "config.yaml:2" in refused.stderr
 
 
 @pytest.mark.parametrize("entry", ["../outside.txt", "{root}/outside.txt", "link.txt"])

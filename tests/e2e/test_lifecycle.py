@@ -142,6 +142,14 @@ def test_restart_keeps_flags_and_variables(workspace, snigate):
     assert passes(OTHER) and passes(NAME) and not passes("flag.example.com")
 
 
+@pytest.mark.parametrize("flags", [["--listen", "bogus"], ["--listen", 20001], ["--log", "no/such/folder"]])
+def test_a_restart_that_fails_brings_the_old_gate_back(snigate, closing, flags):
+    closing(socket.create_server(("127.0.0.1", 20001)))
+    snigate("start", "--allow", NAME, status=0)
+    assert snigate("restart", "--allow", OTHER, *flags).returncode != 0
+    assert passes(NAME) and not passes(OTHER)
+
+
 def test_a_broken_file_leaves_the_gate_as_it_is(workspace, snigate):
     config = workspace.write(workspace.config / "config.yaml", policy(NAME))
     snigate("start", status=0)
