@@ -31,7 +31,8 @@ static inline enum file_status read_from_memory(void *context, const char *path,
 
 static inline struct policy *load_from_memory(struct memory_file *files, struct error *error)
 {
-    struct policy_sources sources = {&(struct policy_flags){0}, "/project", "/session", true, read_from_memory, files};
+    struct policy_sources sources = {&(struct policy_flags){0}, "/project",      "/session", true,
+                                     .read = read_from_memory,  .context = files};
 
     setenv("XDG_CONFIG_HOME", "/config", 1);
     return policy_load(&sources, NULL, error);
