@@ -1,5 +1,6 @@
 """Spare connections to far hosts that are in use: quick for the client, and polite to the host."""
 
+import os
 import time
 
 import pytest
@@ -8,6 +9,8 @@ from harness import clients, wait_until
 from harness.clients import tls_outcome
 from harness.delay import DelayLine
 from harness.origins import echo, reset
+
+pytestmark = pytest.mark.skipif(not os.access("/dev/net/tun", os.R_OK | os.W_OK), reason="needs /dev/net/tun")
 
 NAME = "api.example.com"
 POLICY = {"domains": ["*.example.com"]}
