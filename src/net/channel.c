@@ -1,8 +1,7 @@
 #include "net/channel.h"
 
-#include <sys/time.h>
-
 #include <string.h>
+#include <sys/time.h>
 
 void channel_set_timer(struct channel *channel)
 {
