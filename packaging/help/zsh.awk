@@ -28,7 +28,7 @@ END {
                 print "    " option(c, r) " \\"
         if (words[c] != "")
             print "    " quoted("1:word:(" words[c] ")") " \\"
-        print "    " (usage[c] ~ / -- COMMAND/ ? "'*:::command:_normal'" : "'*:argument: '") " ;;"
+        print "    " (usage[c] ~ / -- COMMAND/ ? "'*:::command:_normal'" : "'*:argument:()'") " ;;"
     }
     print "esac"
 }

@@ -14,9 +14,9 @@ from harness.manual import PAGES, blocks, prose
 
 pytestmark = pytest.mark.plain_build
 
-CALL = re.compile(r"(?:^|[|&;(] *)(?:sudo )?(snigate(?:-setup)?(?: .*?)?)(?= +#| *[|&;>)]|$)")
-# These need an engine or systemd, or never end; they have tests of their own.
-NOT_RUN = re.compile(r"^snigate-setup|^snigate (sidecar|doctor|watch|serve)\b|--follow|--at-login")
+CALL = re.compile(r"(?:^|[|&;(] *)(?:sudo )?(snigate(?:-setup)?(?: (?:'[^']*'|[^'])*?)?)(?= +#| *[|&;>)]|$)")
+# These need an engine, systemd or an ssh-agent, or never end; they have tests of their own.
+NOT_RUN = re.compile(r"^snigate-setup|^snigate (sidecar|doctor|watch|serve)\b|--follow|--at-login|--ssh-agent")
 # Exit 1 is one of their answers.
 QUESTIONS = re.compile(r"^snigate check ")
 
@@ -56,7 +56,7 @@ def help_of(program, *command):
 def unknown_words(call):
     program, *words = re.sub(r"[][]", "", call).split()
     words = list(itertools.takewhile(lambda word: word != "--", words))
-    if words == ["--version"]:
+    if words in (["--version"], ["--help"]):
         return []
     command = words[:1] if program == "snigate" else []
     known = help_of(program, *command)
@@ -89,6 +89,8 @@ def test_example_runs(call, workspace, snigate):
     words = shlex.split(call)[1:]
     if words[0] == "start":
         snigate("stop", status=0)
+    if words[0] == "suggest":
+        workspace.run("curl", "-x", "http://127.0.0.1:19999", "http://example.org/", status=0)
     if words[0] == "run":
         words[words.index("--") + 1 :] = ["true"]
     if "--undo" in words:
@@ -108,7 +110,7 @@ def test_policy_loads(text, workspace, snigate):
     for name in re.findall(r"[\w-]+\.txt", text):
         workspace.write(path.parent / name, "example.com\n")
     check = ["check", "--allow", "example.com", "example.com"]
-    result = snigate(*check, env={"PWD": workspace.project})
+    result = snigate(*check)
     assert result.returncode in (0, 1), result.stderr
     # It was this file that loaded.
     path.write_text(text + "\n)]\n")

@@ -94,9 +94,16 @@ def test_zsh_completion(prefix, workspace):
         done
     """
     workspace.write("team.yaml", "")
-    lines = ["doc", "denied --fa", "hook cl", "serve --config te", "start --res"]
+    lines = ["doc", "denied --fa", "hook cl", "serve --config te", "allow a.example --se", "run -- whoam"]
     result = workspace.run("zsh", "-fc", driver, "zsh", prefix / "share/zsh/site-functions", *lines, status=0)
-    completed = ["doctor", "denied --fail", "hook claude", "serve --config team.yaml", "start --resume"]
+    completed = [
+        "doctor",
+        "denied --fail",
+        "hook claude",
+        "serve --config team.yaml",
+        "allow a.example --session",
+        "run -- whoami",
+    ]
     assert re.findall(r"(.*)>", result.stdout) == completed
 
 
