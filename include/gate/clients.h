@@ -38,6 +38,8 @@ enum admission {
 };
 
 enum admission clients_admission(const struct gate *gate, const struct address *address);
+/* Whether it is served on this TCP connection. */
+bool clients_admit(const struct gate *gate, const struct address *address, int fd, bool on_proxy_port);
 /* NULL when memory is short. */
 MUST_USE struct client *clients_find(struct gate *gate, const struct address *address);
 struct client *clients_stranger(struct gate *gate, const struct address *address);

@@ -5,6 +5,8 @@
 
 MUST_USE struct exchange *exchange_new(bool to_upstream);
 void exchange_free(struct exchange *exchange);
+/* The upstream proxy or its login may have changed, so the next request for it takes a new connection. */
+void exchange_note_reload(struct exchange *exchange);
 
 /* The relay's `inspect` and `drained`. */
 bool exchange_inspect(struct relay *relay, enum relay_end from, struct reader bytes);

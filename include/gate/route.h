@@ -18,11 +18,13 @@ struct route {
     bool is_upstream, is_spare;
 
     struct lookup lookup;
+    size_t resolved_count;
     struct dial dial;
     struct upstream_tunnel *tunnel;
 };
 
 void route_start(struct route *route);
+bool route_is_under_way(const struct route *route);
 void route_cancel(struct route *route);
 
 /* Whether an allowed target may be dialled at this address. */

@@ -13,6 +13,8 @@
 #include "gate/route.h"
 #include "wire/hello.h"
 
+#define CUT_BY_RELOAD "cut by a reload"
+
 /* What the next bytes from the client should be. */
 enum stage {
     STAGE_FIRST_BYTE,
@@ -90,6 +92,10 @@ void entrance_begin_transparent(struct session *session);
 void passage_begin(struct session *session);
 /* The verdict on a target, with the user's answer counted in. */
 MUST_USE struct verdict passage_judge(const struct gate *gate, const struct attempt *attempt, bool approved);
+/* The same, for one that is connected already: its address is vetted again too. */
+MUST_USE struct verdict passage_judge_connected(const struct gate *gate, const struct attempt *attempt, bool approved);
+/* Refuses the session if its client, or the origin that it holds, is no longer allowed. */
+bool passage_survives_reload(struct session *session);
 
 void ask_hold(struct session *session);
 void ask_withdraw(struct session *session);

@@ -18,6 +18,7 @@ struct resolution {
         RESOLVED_NO_NAME,
         RESOLVER_FAILED,
     } status;
+    bool partial; /* the other family's answer is still to come */
     size_t count;
     struct address addresses[DIAL_ADDRESSES_MAX];
     double expires; /* by clock_seconds */
@@ -25,7 +26,8 @@ struct resolution {
 
 /* A place in the queue for an answer. Its callbacks run from the loop, and borrow what they are given. */
 struct lookup {
-    struct list link; /* zeroed, or in a list while it waits */
+    struct list link;  /* zeroed, or in a list while it waits */
+    const void *asker; /* any one asker has only a share of what may be in flight */
     void (*resolved)(struct lookup *lookup, const struct resolution *resolution);
     /* The resolver's whole reply, which is empty if there was none. */
     void (*replied)(struct lookup *lookup, struct reader reply);
@@ -43,6 +45,8 @@ void resolver_take_copy(struct resolver *resolver, int fd);
 /* Returns the answer if it is at hand, valid until the next call. Otherwise NULL, and `resolved` follows. */
 MUST_USE const struct resolution *resolver_find(struct resolver *resolver, const struct hostname *name,
                                                 struct lookup *lookup);
+/* For a lookup that was just given a partial answer: `resolved` follows again, with the whole. */
+void resolver_await_rest(struct resolver *resolver, const struct hostname *name, struct lookup *lookup);
 /* Asks for records of another type, with no cache. If it returns true, `replied` follows. */
 MUST_USE bool resolver_query(struct resolver *resolver, const struct hostname *name, uint16_t type,
                              struct lookup *lookup);

@@ -127,6 +127,15 @@ enum admission clients_admission(const struct gate *gate, const struct address *
     return ADMITTED_FROM_BRIDGE;
 }
 
+bool clients_admit(const struct gate *gate, const struct address *address, int fd, bool on_proxy_port)
+{
+    enum admission admission = clients_admission(gate, address);
+
+    if (admission == ADMITTED_FROM_BRIDGE)
+        return interfaces_is_bridge(&gate->interfaces, interfaces_arrival(fd, address_family(address)));
+    return admission == ADMITTED || (on_proxy_port && address_kind(address) == ADDRESS_LOOPBACK);
+}
+
 bool client_is_within_share(const struct gate *gate, const struct client *client)
 {
     const struct clients *clients = &gate->clients;

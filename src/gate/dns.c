@@ -125,7 +125,7 @@ static void answer_allowed(struct dns_question *question, enum name_reach reach,
     bool passes = query->type == DNS_TYPE_SRV || query->type == DNS_TYPE_TXT || query->type == DNS_TYPE_MX;
     bool wants_address = query->type == DNS_TYPE_A || query->type == DNS_TYPE_AAAA;
 
-    question->lookup = (struct lookup){.resolved = on_resolved, .replied = on_replied};
+    question->lookup = (struct lookup){.asker = question->client, .resolved = on_resolved, .replied = on_replied};
     if (route_goes_upstream(gate, &(struct target){.name = query->name, .port = 443}) ||
         !(passes || (wants_address && reach == NAME_WEB_ONLY))) {
         reply_with_placeholder(question, PLACEHOLDER_USABLE);

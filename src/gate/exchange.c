@@ -17,10 +17,10 @@ struct side {
 
 struct exchange {
     struct side sides[2];
-    bool to_upstream;
+    bool to_upstream, outdated;
     bool awaiting;   /* a request has gone, and its response is not yet whole */
     bool responding; /* that response's head has gone */
-    bool reused, is_head, wants_websocket;
+    bool reused, is_head, is_1_0, wants_websocket;
     bool closing; /* no further request will be read */
 };
 
@@ -52,6 +52,11 @@ void exchange_free(struct exchange *exchange)
     free(exchange);
 }
 
+void exchange_note_reload(struct exchange *exchange)
+{
+    exchange->outdated = exchange->to_upstream;
+}
+
 static enum step step_body(struct side *side, struct reader *bytes, struct buffer *out)
 {
     struct reader start = *bytes;
@@ -69,21 +74,27 @@ static bool is_busy(const struct stream *stream)
 }
 
 /* A reload cuts a stream whose target it refuses, so a request for that same target needs no new verdict. */
-static bool is_for_this_stream(const struct stream *stream, struct http_request *request)
+static bool is_for_this_stream(const struct stream *stream, const struct http_request *request)
 {
-    struct target own = stream_attempt(stream).target;
+    struct target own = stream_attempt(stream).target, named = request->target;
 
-    if (request->form == HTTP_FORM_CONNECT ||
+    if (stream->exchange->outdated || request->form == HTTP_FORM_CONNECT ||
         (request->form == HTTP_FORM_ORIGIN && stream->terms.proxy_only && !stream->terms.tunnelled))
         return false;
-    return placeholders_translate(&stream->gate->placeholders, &request->target) &&
-           target_same_host(&request->target, &own) && request->target.port == own.port;
+    return placeholders_translate(&stream->gate->placeholders, &named) && target_equal(&named, &own);
 }
 
-static void write_request(const struct stream *stream, const struct http_request *request, struct buffer *out)
+static void write_request(const struct stream *stream, struct http_request *request, struct buffer *out)
 {
     struct buffer login = {0};
+    struct target_text authority;
 
+    /* The origin must hear the name that was judged. */
+    if (address_is_placeholder(&request->target.address)) {
+        request->target = stream_attempt(stream).target;
+        authority = request->target.port == 80 ? target_format_host(&request->target) : target_format(&request->target);
+        request->authority = reader_of_text(authority.text);
+    }
     if (stream->exchange->to_upstream)
         upstream_add_login(&login, gate_settings(stream->gate));
     http_write_request(out, request, stream->exchange->to_upstream ? buffer_text(&login) : NULL);
@@ -114,6 +125,7 @@ static enum step step_request(struct stream *stream, struct reader *bytes, struc
     side->body = http_body_of(&request.head);
     exchange->awaiting = true;
     exchange->is_head = reader_equals(request.method, "HEAD");
+    exchange->is_1_0 = request.head.is_1_0;
     exchange->wants_websocket = request.head.websocket;
     exchange->closing = request.head.closes;
     return STEP_ON;
@@ -139,8 +151,10 @@ static enum step step_response_head(struct exchange *exchange, struct reader *by
     if (response.status >= 200) {
         side->body = exchange->is_head ? (struct http_body){0} : http_body_of(&response.head);
         exchange->responding = true;
-        exchange->closing |= response.head.closes;
+        exchange->closing |= response.head.closes || side->body.remaining == UINT64_MAX;
         response.head.closes = exchange->closing;
+        /* Unless it is told otherwise, an HTTP/1.0 client waits for the connection to close. */
+        response.head.is_1_0 |= exchange->is_1_0;
     }
     http_write_response(out, &response);
     return upgrades ? STEP_UPGRADED : STEP_ON;

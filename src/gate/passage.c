@@ -22,6 +22,37 @@ struct verdict passage_judge(const struct gate *gate, const struct attempt *atte
     return verdict;
 }
 
+struct verdict passage_judge_connected(const struct gate *gate, const struct attempt *attempt, bool approved)
+{
+    struct verdict verdict = passage_judge(gate, attempt, approved);
+
+    if (verdict.effect != EFFECT_ALLOW || attempt->address.length == 0)
+        return verdict;
+    struct verdict vetted = route_vet(gate, &attempt->target, &attempt->address);
+    return vetted.effect == EFFECT_ALLOW || reason_is_failure(vetted.reason) ? verdict : vetted;
+}
+
+bool passage_survives_reload(struct session *session)
+{
+    const struct attempt *attempt = &session->attempt;
+    struct verdict verdict = {.effect = EFFECT_ALLOW};
+
+    if (session->stage == STAGE_DISCARD)
+        return true;
+    if (!clients_admit(session->gate, &attempt->client->address, session->client_watcher.fd, session->terms.proxy_only))
+        verdict = verdict_against(REASON_CLIENT_NOT_ADMITTED);
+    else if (session->origin_watcher.fd >= 0)
+        verdict = passage_judge_connected(session->gate, attempt, session->terms.approved);
+    if (verdict.effect != EFFECT_ALLOW) {
+        session_refuse(session, &verdict, CUT_BY_RELOAD);
+        return false;
+    }
+    /* Its requests would carry the new login to the old proxy. */
+    if (session->route.is_upstream && session->route.carries_http)
+        session_drop_origin(session);
+    return true;
+}
+
 static bool wants_tunnel(const struct session *session)
 {
     return session->manner == MANNER_CONNECT || session->manner == MANNER_SOCKS;
@@ -179,7 +210,8 @@ void passage_begin(struct session *session)
         pass_to_page(session);
         return;
     }
-    if (!placeholders_translate(&gate->placeholders, &session->attempt.target)) {
+    /* A hello goes on unchanged, and one that holds a placeholder names no host to the origin. */
+    if (session->manner != MANNER_TLS && !placeholders_translate(&gate->placeholders, &session->attempt.target)) {
         session_refuse_for(session, REASON_UNKNOWN_PLACEHOLDER);
         return;
     }

@@ -19,14 +19,15 @@ void reload_request(struct gate *gate)
     begin_next(gate);
 }
 
-/* What waits for the resolver would be asked again after its reset, even if the name is now refused. */
-static void withdraw_lookups(struct gate *gate, struct list *restart)
+/* Work that began under the old policy must not go on: a lookup would be asked again after the resolver's reset, and
+ * a dial would try its next address. Such sessions go to `restart`. */
+static void withdraw_work(struct gate *gate, struct list *restart)
 {
     LIST_EACH (link, &gate->sessions) {
         struct session *session = CONTAINER_OF(link, struct session, link);
 
-        if (lookup_is_waiting(&session->route.lookup) || lookup_is_waiting(&session->question.lookup)) {
-            lookup_cancel(&session->route.lookup);
+        if (route_is_under_way(&session->route) || lookup_is_waiting(&session->question.lookup)) {
+            route_cancel(&session->route);
             lookup_cancel(&session->question.lookup);
             list_remove(link);
             list_append(restart, link);
@@ -35,19 +36,39 @@ static void withdraw_lookups(struct gate *gate, struct list *restart)
     dns_udp_withdraw_all(gate);
 }
 
-static void restart_lookups(struct gate *gate, struct list *restart)
+/* Returns the first session of a list, now back in the gate's. One refusal may evict another session, so they cannot be
+ * walked in place. */
+static struct session *take_back(struct gate *gate, struct list *sessions)
 {
-    while (!list_is_empty(restart)) {
-        struct session *session = CONTAINER_OF(restart->next, struct session, link);
+    struct list *link = sessions->next;
 
-        list_remove(&session->link);
-        list_append(&gate->sessions, &session->link);
+    if (link == sessions)
+        return NULL;
+    list_remove(link);
+    list_append(&gate->sessions, link);
+    return CONTAINER_OF(link, struct session, link);
+}
+
+static void reconsider_sessions(struct gate *gate, struct list *restart)
+{
+    struct list others;
+    struct session *session;
+
+    list_init(&others);
+    LIST_EACH (link, &gate->sessions) {
+        list_remove(link);
+        list_append(&others, link);
+    }
+    while ((session = take_back(gate, &others)))
+        passage_survives_reload(session);
+    while ((session = take_back(gate, restart))) {
+        if (!passage_survives_reload(session))
+            continue;
         if (session->stage == STAGE_DNS)
             dns_answer(&session->question);
         else
             passage_begin(session);
     }
-    dns_udp_restart_all(gate);
 }
 
 static bool endpoints_equal(const struct endpoint *a, const struct endpoint *b)
@@ -72,9 +93,10 @@ static size_t put_in_force(struct gate *gate, const struct compiled *compiled)
     log_policy(gate, "reload");
     spares_drop(gate);
     list_init(&restart);
-    withdraw_lookups(gate, &restart);
+    withdraw_work(gate, &restart);
     resolver_reset(gate->resolver, gate_settings(gate));
-    restart_lookups(gate, &restart);
+    reconsider_sessions(gate, &restart);
+    dns_udp_restart_all(gate);
     asks_reconsider(gate);
     return streams_reconsider(gate);
 }

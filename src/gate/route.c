@@ -48,6 +48,9 @@ static void on_dialled(struct dial *dial, int fd)
     struct route *route = CONTAINER_OF(dial, struct route, dial);
     int cause = dial->cause;
 
+    if (fd < 0 && lookup_is_waiting(&route->lookup))
+        return;
+    lookup_cancel(&route->lookup);
     if (!route->is_upstream)
         route->attempt->address = dial->reached;
     if (fd < 0) {
@@ -88,17 +91,19 @@ static void vet_and_dial(struct route *route, const struct address *addresses, s
         verdict = vet_hop(route, &addresses[i]);
         if (verdict.effect == EFFECT_ALLOW)
             dial->addresses[dial->count++] = addresses[i];
-        else
+        else if (!route->is_upstream)
             route->attempt->address = addresses[i];
     }
     if (dial->count == 0) {
-        route->failed(route, &verdict, NULL);
+        if (!lookup_is_waiting(&route->lookup))
+            route->failed(route, &verdict, NULL);
         return;
     }
 
     int spare = may_have_spares(route) ? spares_take(route->gate, &route->attempt->target.name, dial) : -1;
     route->is_spare = spare >= 0;
     if (route->is_spare) {
+        lookup_cancel(&route->lookup);
         route->attempt->address = dial->reached;
         route->connected(route, spare);
     } else {
@@ -106,10 +111,18 @@ static void vet_and_dial(struct route *route, const struct address *addresses, s
     }
 }
 
+/* RFC 8305, sections 3 and 6: one family's addresses are tried at once, and the other's join the race when they come.
+ * Until then, no failure is final. */
 static void on_resolved(struct lookup *lookup, const struct resolution *resolution)
 {
     struct route *route = CONTAINER_OF(lookup, struct route, lookup);
 
+    if (resolution->partial)
+        resolver_await_rest(route->gate->resolver, &next_hop(route)->name, lookup);
+    if (route->dial.loop && resolution->count == route->resolved_count)
+        return;
+    dial_cancel(&route->dial);
+    route->resolved_count = resolution->count;
     if (resolution->status == RESOLVED)
         vet_and_dial(route, resolution->addresses, resolution->count);
     else
@@ -134,11 +147,16 @@ void route_start(struct route *route)
         vet_and_dial(route, &next_hop(route)->address, 1);
         return;
     }
-    route->lookup.resolved = on_resolved;
+    route->lookup = (struct lookup){.asker = route->attempt->client, .resolved = on_resolved};
 
     const struct resolution *known = resolver_find(route->gate->resolver, &next_hop(route)->name, &route->lookup);
     if (known)
         on_resolved(&route->lookup, known);
+}
+
+bool route_is_under_way(const struct route *route)
+{
+    return lookup_is_waiting(&route->lookup) || route->dial.loop || route->tunnel;
 }
 
 void route_cancel(struct route *route)

@@ -63,18 +63,6 @@ static void on_finished(struct relay *relay, bool broken)
 
 static const struct relay_handler handler = {on_finished, exchange_inspect, exchange_drained};
 
-/* The verdict on a connection that already has its address, if any: the policy may have changed since it was dialled.
- */
-static struct verdict judge_again(const struct gate *gate, const struct attempt *attempt, bool approved)
-{
-    struct verdict verdict = passage_judge(gate, attempt, approved);
-
-    if (verdict.effect != EFFECT_ALLOW || attempt->address.length == 0)
-        return verdict;
-    struct verdict vetted = route_vet(gate, &attempt->target, &attempt->address);
-    return vetted.effect == EFFECT_ALLOW || reason_is_failure(vetted.reason) ? verdict : vetted;
-}
-
 static struct stream *stream_new(const struct session *session)
 {
     const struct attempt *attempt = &session->attempt;
@@ -101,7 +89,7 @@ static struct stream *stream_new(const struct session *session)
 void stream_start(struct session *session, bool input_sent)
 {
     struct gate *gate = session->gate;
-    struct verdict verdict = judge_again(gate, &session->attempt, session->terms.approved);
+    struct verdict verdict = passage_judge_connected(gate, &session->attempt, session->terms.approved);
     struct stream *stream = verdict.effect == EFFECT_ALLOW ? stream_new(session) : NULL;
 
     if (!stream) {
@@ -137,12 +125,17 @@ size_t streams_reconsider(struct gate *gate)
     LIST_EACH (link, &gate->streams) {
         struct stream *stream = CONTAINER_OF(link, struct stream, link);
         struct attempt attempt = stream_attempt(stream);
-        struct verdict verdict = judge_again(gate, &attempt, stream->terms.approved);
+        struct verdict verdict = passage_judge_connected(gate, &attempt, stream->terms.approved);
 
+        if (!clients_admit(gate, &stream->client->address, stream->relay.halves[RELAY_CLIENT].watcher.fd,
+                           stream->terms.proxy_only))
+            verdict = verdict_against(REASON_CLIENT_NOT_ADMITTED);
         if (verdict.effect != EFFECT_ALLOW) {
-            report_verdict(gate, &attempt, &verdict, "cut by a reload");
+            report_verdict(gate, &attempt, &verdict, CUT_BY_RELOAD);
             stream_close(stream, true);
             cut++;
+        } else if (stream->exchange) {
+            exchange_note_reload(stream->exchange);
         }
     }
     return cut;

@@ -10,7 +10,10 @@
 #include <string.h>
 
 #define BUCKETS 1024
-#define QUERIES_MAX 512
+#define QUERIES_MAX 4096
+/* A lookup that is cancelled stays in flight, and counts until it ends. */
+#define IN_FLIGHT_AN_ASKER_MAX 1024
+#define ASKER_BUCKETS 1021
 #define TTL_MOST 300.0
 /* For the hosts file and for a missing name, which come with no TTL. */
 #define TTL_BRIEF 1.0
@@ -25,8 +28,9 @@ struct entry {
     struct list by_use, waiters;
     struct hostname name;
     struct resolution answer, arriving;
-    unsigned questions; /* in flight */
-    unsigned uses;      /* since the last fetch */
+    unsigned questions;  /* in flight */
+    unsigned uses;       /* since the last fetch */
+    unsigned *in_flight; /* the count of the asker who last had it fetched */
     bool unpublished;
     /* Publishes what has arrived, and later refreshes it. So no waiter's code runs inside c-ares. */
     ev_timer timer;
@@ -36,6 +40,7 @@ struct query {
     struct resolver *resolver;
     struct list waiters;
     struct buffer reply;
+    unsigned *in_flight;
     ev_timer timer;
     struct list link;
 };
@@ -49,6 +54,7 @@ struct resolver {
     double ttl_most;
     struct list by_use, queries;
     struct entry *buckets[BUCKETS];
+    unsigned in_flight[ASKER_BUCKETS];
 };
 
 static const struct resolution failure = {.status = RESOLVER_FAILED};
@@ -79,6 +85,15 @@ void lookup_cancel(struct lookup *lookup)
 {
     if (lookup_is_waiting(lookup))
         list_remove(&lookup->link);
+}
+
+/* The asker's count, or NULL if it has no room for more. Askers may be gone before their lookups end, so the counts
+ * are ours. */
+static unsigned *room_in_flight(struct resolver *resolver, const struct lookup *lookup)
+{
+    unsigned *count = &resolver->in_flight[(uintptr_t)lookup->asker % ASKER_BUCKETS];
+
+    return *count < IN_FLIGHT_AN_ASKER_MAX ? count : NULL;
 }
 
 static void expire_within(struct resolution *resolution, double seconds)
@@ -133,12 +148,16 @@ static void on_dns_answer(void *context, int status, UNUSED int timeouts, struct
     } else if (status == ARES_SUCCESS || status == ARES_ENODATA) {
         if (arriving->status == RESOLVED_NO_NAME)
             arriving->status = RESOLVED_NO_ADDRESS;
-    } else if (status != ARES_ENOTFOUND && arriving->status != RESOLVED) {
-        arriving->status = RESOLVER_FAILED;
+    } else if (status != ARES_ENOTFOUND) {
+        /* The family that failed may be the only one that this host can reach. */
+        expire_within(arriving, TTL_BRIEF);
+        if (arriving->status != RESOLVED)
+            arriving->status = RESOLVER_FAILED;
     }
     if (found)
         ares_freeaddrinfo(found);
-    entry->questions--;
+    arriving->partial = --entry->questions > 0;
+    *entry->in_flight -= !arriving->partial;
     entry->unpublished = true;
     if (entry->questions == 0 || arriving->count > 0)
         set_timer(entry->resolver, &entry->timer, entry->questions == 0 ? 0 : RESOLUTION_DELAY);
@@ -163,6 +182,7 @@ static void fetch(struct entry *entry)
         return;
     }
     entry->questions = 2;
+    ++*entry->in_flight;
     hints.ai_family = AF_INET6;
     ares_getaddrinfo(resolver->dns.ares, entry->name.text, NULL, &hints, on_dns_answer, entry);
     hints.ai_family = AF_INET;
@@ -179,8 +199,8 @@ static void publish(struct entry *entry)
     entry->unpublished = false;
     if (answer.status != RESOLVED)
         expire_within(&answer, answer.status == RESOLVER_FAILED ? 0 : TTL_BRIEF);
-    /* A refresh that failed leaves the old answer until its time is up. */
-    if (answer.status != RESOLVER_FAILED)
+    /* A refresh that failed, or is half done, leaves the old answer until its time is up. */
+    if (answer.status != RESOLVER_FAILED && !(answer.partial && now < entry->answer.expires))
         entry->answer = answer;
     if (answer.status == RESOLVED && entry->questions == 0 && answer.expires - now > TTL_BRIEF)
         set_timer(entry->resolver, &entry->timer, (answer.expires - now) * 0.8);
@@ -296,10 +316,24 @@ const struct resolution *resolver_find(struct resolver *resolver, const struct h
     follow_configuration(resolver);
     if (entry->questions > 0 && entry->arriving.count > 0 && !entry->unpublished)
         return &entry->arriving;
-    if (!is_fetching(entry))
+    if (!is_fetching(entry)) {
+        unsigned *in_flight = room_in_flight(resolver, lookup);
+
+        if (!in_flight)
+            return &failure;
+        entry->in_flight = in_flight;
         fetch(entry);
+    }
     list_append(&entry->waiters, &lookup->link);
     return NULL;
+}
+
+void resolver_await_rest(struct resolver *resolver, const struct hostname *name, struct lookup *lookup)
+{
+    struct entry *entry = *find_slot(resolver, name);
+
+    if (entry && is_fetching(entry))
+        list_append(&entry->waiters, &lookup->link);
 }
 
 static void free_query(struct query *query)
@@ -307,6 +341,7 @@ static void free_query(struct query *query)
     ev_timer_stop(query->resolver->loop, &query->timer);
     list_remove(&query->link);
     query->resolver->query_count--;
+    --*query->in_flight;
     buffer_free(&query->reply);
     free(query);
 }
@@ -334,9 +369,12 @@ bool resolver_query(struct resolver *resolver, const struct hostname *name, uint
 {
     follow_configuration(resolver);
 
-    struct query *query = resolver->dns.ares && resolver->query_count < QUERIES_MAX ? calloc(1, sizeof *query) : NULL;
+    unsigned *in_flight = resolver->query_count < QUERIES_MAX ? room_in_flight(resolver, lookup) : NULL;
+    struct query *query = resolver->dns.ares && in_flight ? calloc(1, sizeof *query) : NULL;
     if (!query)
         return false;
+    query->in_flight = in_flight;
+    ++*in_flight;
     query->resolver = resolver;
     resolver->query_count++;
     list_append(&resolver->queries, &query->link);

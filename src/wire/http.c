@@ -7,6 +7,7 @@ struct facts {
     struct reader host;
     unsigned hosts, lengths, encodings;
     bool chunked, only_chunked, close, keep_alive, upgrade, to_websocket;
+    bool lists_vital_field; /* under Connection */
 };
 
 /* RFC 9110, section 5.6.2. */
@@ -31,13 +32,26 @@ static bool is_authority_text(uint8_t byte)
     return byte != '/' && byte != '?';
 }
 
-bool http_read_field(struct reader line, struct reader *name, struct reader *value)
+static bool is_blank(uint8_t byte)
+{
+    return byte == ' ' || byte == '\t';
+}
+
+/* RFC 9112, section 5.1: space before the colon is an error in a request, and is taken out of a response. */
+static bool read_field(struct reader line, bool strict, struct reader *name, struct reader *value)
 {
     *name = reader_while(&line, is_token);
+    if (!strict)
+        reader_while(&line, is_blank);
     if (name->length == 0 || !reader_accept(&line, ":"))
         return false;
     *value = reader_trimmed(reader_while(&line, is_field_text));
     return reader_done(&line);
+}
+
+bool http_read_field(struct reader line, struct reader *name, struct reader *value)
+{
+    return read_field(line, true, name, value);
 }
 
 /* Some servers end lines with a bare LF. We write their heads anew, so that is safe to take from them. */
@@ -71,8 +85,12 @@ static bool read_connection(struct reader value, struct http_head *head, struct 
     while (reader_field(&value, ',', &option)) {
         option = reader_trimmed(option);
         /* Dropping one of these as hop-by-hop would change the framing or the host. */
-        if (head->option_count == COUNT_OF(head->options) || reader_equals_nocase(option, "content-length") ||
-            reader_equals_nocase(option, "transfer-encoding") || reader_equals_nocase(option, "host"))
+        if (reader_equals_nocase(option, "content-length") || reader_equals_nocase(option, "transfer-encoding") ||
+            reader_equals_nocase(option, "host")) {
+            facts->lists_vital_field = true;
+            continue;
+        }
+        if (head->option_count == COUNT_OF(head->options))
             return false;
         head->options[head->option_count++] = option;
         facts->close |= reader_equals_nocase(option, "close");
@@ -111,12 +129,12 @@ static bool note_field(struct reader name, struct reader value, struct http_head
     return true;
 }
 
-static bool read_fields(struct http_head *head, bool needs_cr, struct facts *facts)
+static bool read_fields(struct http_head *head, bool strict, struct facts *facts)
 {
     struct reader fields = head->fields, line, name, value;
 
     while (!reader_done(&fields))
-        if (!next_line(&fields, needs_cr, &line) || !http_read_field(line, &name, &value) ||
+        if (!next_line(&fields, strict, &line) || !read_field(line, strict, &name, &value) ||
             !note_field(name, value, head, facts))
             return false;
     head->closes = facts->close || (head->is_1_0 && !facts->keep_alive);
@@ -214,7 +232,8 @@ enum wire_status http_read_request(size_t *searched, struct reader bytes, struct
     head->length += skipped;
     if (!ends_with_crlf || !next_line(&head->fields, true, &head->first_line) ||
         !read_request_line(head->first_line, request) || !read_fields(head, true, &facts) ||
-        !read_host(&facts, request) || facts.lengths > 1 || (facts.encodings > 0 && !facts.only_chunked))
+        !read_host(&facts, request) || facts.lengths > 1 || facts.lists_vital_field ||
+        (facts.encodings > 0 && !facts.only_chunked))
         return WIRE_MALFORMED;
     bool has_body = head->framing == HTTP_BODY_CHUNKED || head->content_length > 0;
     /* RFC 6455, section 4.1. */

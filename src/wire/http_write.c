@@ -23,12 +23,14 @@ static void write_fields(struct buffer *out, const struct http_head *head, bool 
     struct reader fields = head->fields, line, name;
 
     while (reader_until(&fields, '\n', &line)) {
-        struct reader rest = line;
-
-        if (!reader_until(&rest, ':', &name) || is_hop_by_hop(head, name) ||
-            (without_host && reader_equals_nocase(name, "host")))
+        if (!reader_until(&line, ':', &name))
+            continue;
+        name = reader_trimmed(name);
+        if (is_hop_by_hop(head, name) || (without_host && reader_equals_nocase(name, "host")))
             continue;
         reader_accept_suffix(&line, "\r");
+        buffer_add_reader(out, name);
+        buffer_add_byte(out, ':');
         buffer_add_reader(out, line);
         buffer_add_text(out, "\r\n");
     }
@@ -44,7 +46,9 @@ static void write_fields(struct buffer *out, const struct http_head *head, bool 
 
 void http_write_request(struct buffer *out, const struct http_request *request, const char *proxy_fields)
 {
-    bool whole_server = reader_equals(request->path, "*");
+    /* RFC 9112, section 3.2.4. */
+    bool whole_server =
+        reader_equals(request->path, "*") || (request->path.length == 0 && reader_equals(request->method, "OPTIONS"));
 
     buffer_add_reader(out, request->method);
     buffer_add_byte(out, ' ');
@@ -59,8 +63,10 @@ void http_write_request(struct buffer *out, const struct http_request *request, 
     }
     if (!whole_server && reader_peek(&request->path) != '/')
         buffer_add_byte(out, '/');
-    if (!whole_server || !proxy_fields)
+    if (!whole_server)
         buffer_add_reader(out, request->path);
+    else if (!proxy_fields)
+        buffer_add_byte(out, '*');
     buffer_add_text(out, request->head.is_1_0 ? " HTTP/1.0\r\nHost: " : " HTTP/1.1\r\nHost: ");
     buffer_add_reader(out, request->authority);
     buffer_add_text(out, "\r\n");

@@ -7,6 +7,7 @@ import pytest
 
 from harness import Origin, clients, dns, streams, wait_until
 from harness.clients import get, tls_outcome
+from harness.origins import reset
 
 NAME, SECOND = "api.example.com", "cdn.example.com"
 
@@ -128,6 +129,45 @@ def test_one_family_does_not_wait_for_the_others_answer(internet, serve, ignored
     gate, started = serve({"domains": [NAME]}), time.monotonic()
     assert tls_outcome(gate, NAME) == "relayed"
     assert time.monotonic() - started < 4
+
+
+@pytest.mark.parametrize("early", ["2606:2800:220:3::1", "silent", "fdff::1"], ids=["unreachable", "silent", "private"])
+def test_the_family_that_answers_late_still_gets_its_turn(internet, serve, early):
+    internet.dns.set(NAME, internet.SILENT6 if early == "silent" else early, internet.tcp(None, 443).address)
+
+    def answer_ipv4_late(query):
+        time.sleep(0.5 if query.type == dns.A else 0)
+        return internet.dns.answer(query)
+
+    internet.dns.delay, internet.dns.respond = 0.001, answer_ipv4_late
+    assert tls_outcome(serve({"domains": [NAME]}), NAME) == "relayed"
+
+
+def test_half_an_answer_is_not_kept_for_long(internet, serve):
+    internet.dns.set(NAME, "2606:2800:220:3::1", internet.tcp(None, 443).address, ttl=300)
+    internet.dns.respond = lambda query: (
+        [query.reply(flags=dns.SERVFAIL)] if query.type == dns.A else internet.dns.answer(query)
+    )
+    gate = serve({"domains": [NAME]})
+    assert tls_outcome(gate, NAME) == "failed"
+    internet.dns.respond = internet.dns.answer
+    wait_until(lambda: tls_outcome(gate, NAME) == "relayed", "the other family")
+
+
+def test_one_clients_abandoned_lookups_leave_room_for_anothers(internet, serve, container):
+    internet.tcp(NAME, 443)
+    internet.dns.add(NAME, dns.TXT, b"\2hi")
+    internet.dns.respond = lambda query: internet.dns.answer(query) if query.name == NAME else []
+    # Each resolver that is tried keeps a lookup waiting for longer.
+    gate = serve({"domains": ["*.example.com"], "dns_servers": [internet.dns.address] * 4})
+    for number in range(4700):
+        with gate.connect() as sock:
+            sock.sendall(dns.frame(dns.Message(f"n{number}.example.com", dns.TXT if number < 550 else dns.A)))
+            if number % 100 == 99:
+                get(gate, "snigate.internal")
+            reset(sock)
+    for kind in (dns.A, dns.TXT):
+        assert dns.ask((container.bridge.address, gate.port), NAME, kind, inside=container).answers
 
 
 def test_a_listed_name_that_does_not_resolve_is_an_error_and_the_rest_works(internet, serve):

@@ -148,6 +148,19 @@ def test_a_placeholder_stands_for_its_name(internet, gate):
         gate.wait_log(verdict="deny", host=name, port=port)
 
 
+def test_an_origin_never_hears_a_placeholder_in_place_of_its_name(internet, serve):
+    """A server of many names would take it for a request that names none."""
+    tls = internet.tcp(GIT, 443)
+    web = internet.web(GIT, addresses=[tls.address], https=None)
+    gate = serve({"domains": [GIT, f"{GIT}:22"]})
+    address = placeholder(gate, GIT)
+    assert clients.tls_outcome(gate, address) == "denied" and not tls.connections
+    with gate.connect() as sock:
+        sock.sendall(clients.request(address) + clients.request(GIT, f"http://{address}/"))
+        assert [clients.read_response(sock).status for _ in range(2)] == [200, 200]
+    assert [seen.headers["Host"] for seen in web.requests] == [GIT, GIT]
+
+
 def test_an_address_that_stands_for_no_name_is_refused(internet, serve):
     gate = serve({"mode": "blocklist", "domains": [REFUSED]})
     with gate.connect() as sock:

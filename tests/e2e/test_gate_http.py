@@ -275,6 +275,32 @@ def test_a_response_may_end_with_the_connection(internet, sock):
     assert read_response(sock).body == b"to the end"
 
 
+def test_a_response_may_list_its_framing_under_connection(internet, sock):
+    """Akamai's and Pushpin's do."""
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: Transfer-Encoding\r\n\r\n"
+    scripted(internet, head + b"2\r\nok\r\n0\r\n\r\n")
+    sock.sendall(request(NAME))
+    assert read_response(sock).body == b"ok"
+
+
+def test_space_before_a_colon_is_taken_out_of_a_response(internet, sock):
+    scripted(internet, OK.replace(b"Length:", b"Length \t:"))
+    sock.sendall(request(NAME))
+    assert clients.read(sock, len(OK)) == OK
+
+
+def test_an_old_client_is_told_that_its_connection_stays(internet, sock):
+    scripted(internet, OK)
+    sock.sendall(request(NAME, "/", "Connection: keep-alive").replace(b"1.1", b"1.0"))
+    assert read_response(sock).headers["Connection"] == "keep-alive"
+
+
+def test_options_with_no_path_asks_about_the_whole_server(gate, origin):
+    for target in (f"http://{NAME}", f"http://{NAME}/"):
+        exchange(gate, request(NAME, target, method="OPTIONS"))
+    assert [seen.path for seen in origin.requests] == ["*", "/"]
+
+
 def test_a_cut_response_does_not_look_whole(internet, workspace, gate):
     scripted(internet, b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n", close=True)
     assert workspace.run("curl", "-sS", "-x", gate.proxy_url, f"http://{NAME}/").returncode in (18, 56)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -64,6 +65,29 @@ def test_a_reload_catches_streams_on_their_way(internet, serve):
         assert resolving.result() != "relayed"
     assert tls_outcome(gate, SECOND, sock=in_tunnel) != "relayed"
     assert not origins[0].used and not origins[1].used
+
+
+def test_a_reload_stops_a_dial_that_is_under_way(internet, serve, closing):
+    internet.dns.set(NAME, internet.SILENT)
+    gate = serve({"domains": [NAME]})
+    sock = closing(gate.connect())
+    sock.sendall(clients.hello(NAME))
+    wait_until(lambda: "SYN-SENT" in subprocess.check_output(["ss", "-tn", "dst", internet.SILENT], text=True))
+    gate.reload({"domains": [SECOND]})
+    assert clients.is_denial(clients.read_until_closed(sock))
+
+
+def test_a_reload_cuts_a_client_that_is_no_longer_served(internet, serve, container, closing):
+    internet.tcp(NAME, 443)
+    gate = serve({"domains": [NAME]})
+    own, relayed = closing(gate.connect()), closing(container.connect(container.bridge.address, 19287))
+    assert clients.echoes(own, clients.hello(NAME)) and clients.echoes(relayed, clients.hello(NAME))
+    unfinished = closing(container.connect(container.bridge.address, 19287))
+    assert clients.open_tunnel(unfinished, "connect", NAME, 443)
+    gate.reload()
+    assert clients.echoes(relayed)
+    gate.reload({"domains": [NAME], "clients": ["127.0.0.0/8"]})
+    assert clients.echoes(own) and is_cut(relayed) and is_cut(unfinished)
 
 
 def test_a_reload_catches_a_kept_alive_connection(internet, serve):

@@ -119,3 +119,12 @@ def test_early_data_is_never_sent_twice(gate, origin):
     message = clients.hello(NAME, clients.extension(clients.EARLY_DATA))
     assert tls_outcome(gate, NAME, message + b"\x17\x03\x03\x00\x04data") == "relayed"
     assert len(carriers(origin, message)) == 1
+
+
+def test_a_reload_judges_a_spare_that_a_tunnel_holds(gate, origin):
+    warm_up(gate, origin)
+    sock, message = gate.connect(), clients.hello(NAME)
+    assert clients.open_tunnel(sock, "connect", NAME, 443)
+    gate.reload(POLICY | {"deny": [origin.address]})
+    assert tls_outcome(gate, NAME, message, sock) != "relayed"
+    assert not carriers(origin, message)

@@ -140,3 +140,19 @@ def test_a_407_for_plain_http_is_explained_too(serve, proxy):
     proxy.reply = b"HTTP/1.1 407 Login\r\nContent-Length: 0\r\n\r\n"
     response = get(serve({"domains": [INTRANET], "upstream_proxy": proxy.url}), INTRANET)
     assert response.status == 502 and b"407" in response.body
+
+
+def test_after_a_reload_the_old_proxy_gets_no_request_and_no_new_login(internet, workspace, serve, proxy, closing):
+    successor = CompanyProxy(internet)
+    successor.hosts = proxy.hosts
+    gate = serve({"domains": [NAME], "upstream_proxy": proxy.url})
+    kept_alive, in_tunnel = closing(gate.connect()), closing(gate.connect())
+    kept_alive.sendall(clients.request(NAME))
+    assert clients.read_response(kept_alive).status == 200
+    assert clients.open_tunnel(in_tunnel, "connect", NAME, 80)
+    file = workspace.write(workspace.home / "login", "user:s3cret\n", 0o600)
+    gate.reload({"domains": [NAME], "upstream_proxy": successor.url, "upstream_credentials_file": str(file)})
+    for sock in (kept_alive, in_tunnel):
+        sock.sendall(clients.request(NAME))
+        assert clients.read_response(sock).status == 200
+    assert (len(proxy.heads), len(successor.heads)) == (1, 2)
