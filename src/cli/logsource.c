@@ -1,8 +1,8 @@
 #include "cli/logsource.h"
 
 #include "base/timestamp.h"
+#include "cli/lifecycle.h"
 #include "state/approval.h"
-#include "state/control.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,11 +48,10 @@ static enum file_status read_host_file(UNUSED void *context, const char *path, s
 /* A project's files may not set `log`, so they are not read: a broken or unapproved one does not hide the log. */
 static bool ask_policy_for_path(struct project_path *path, struct error *error)
 {
-    struct policy_sources sources = {&(struct policy_flags){0}, .may_be_empty = true, .read = read_host_file};
-    struct string_list notices = {0};
-    struct policy *policy = policy_load(&sources, &notices, error);
+    struct policy_sources sources = {&(struct policy_flags){0}, .may_be_empty = true, .skim = true,
+                                     .read = read_host_file};
+    struct policy *policy = policy_load(&sources, NULL, error);
 
-    string_list_free(&notices);
     if (!policy)
         return false;
     const char *log = policy_settings(policy)->log;
@@ -178,12 +177,17 @@ bool log_source_summarise(struct log_source *source, bool with_allowed, struct l
 
 struct policy *log_source_policy(const struct log_source *source)
 {
-    struct string_list waiting = {0}, notices = {0};
+    const struct project *project = &source->project;
+    struct launch own = {0}, gate = {0};
+    struct policy *policy = NULL;
     struct error unused;
-    struct policy *policy =
-        approval_load(&source->project, &(struct policy_flags){0}, true, &waiting, &notices, &unused);
 
-    string_list_free(&waiting);
-    string_list_free(&notices);
+    if (launch_capture(&own, &unused)) {
+        if (!gate_may_be_running(project) || recall_launch(&gate, project, &unused))
+            policy = approval_load(project, &gate.flags, true, NULL, NULL, &unused);
+        launch_apply_variables(&own);
+    }
+    launch_free(&own);
+    launch_free(&gate);
     return policy;
 }

@@ -76,6 +76,16 @@ def test_check_answers_for_the_running_gate(snigate):
     snigate("check", "--allow", OTHER, NAME, status=1)
 
 
+def test_reports_judge_by_the_running_gates_policy(workspace, snigate):
+    workspace.write(workspace.config / "config.yaml", policy(OTHER))
+    snigate("start", "--config", workspace.write(workspace.root / "strict.yaml", policy(NAME)), status=0)
+    assert not passes(OTHER)
+    wait_until(lambda: OTHER in snigate("denied").stdout)
+    assert "now allows" not in snigate("denied").stdout
+    snigate("allow", OTHER, status=0)
+    assert "now allows" in snigate("denied").stdout
+
+
 def test_start_passes_on_the_policys_notices(workspace, snigate):
     workspace.write(".humanconfig.yaml", f"{policy(NAME)}  intercept: [{NAME}]\n")
     assert snigate("start", "--yes", status=0).stderr.count("decrypts nothing") == 1
