@@ -21,8 +21,14 @@ FEATURE_FROM = $(FEATURE)
 all install: $(BUILD)/feature.made
 endif
 
+# The Feature's helpers are static and so never sanitized: that build borrows the plain one's.
 $(BUILD)/feature.made: $(BUILD)/snigate-setup $(wildcard $(FEATURE_SOURCE)/*)
+ifdef SANITIZE
+	@$(MAKE) --no-print-directory SANITIZE= BUILD=build build/feature.made
+	rm -rf $(BUILD)/feature && cp -R build/feature $(BUILD)
+else
 	@$(MAKE) --no-print-directory feature
+endif
 	@touch $@
 
 .PHONY: install uninstall deb dist docs
