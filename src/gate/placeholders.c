@@ -53,11 +53,12 @@ static void discard(struct placeholders *placeholders, struct placeholder *place
 
 static void enlist(struct placeholders *placeholders, struct placeholder *placeholder, enum placeholder_kind kind)
 {
-    if (placeholders->counts[kind] == PLACEHOLDERS_MAX)
-        discard(placeholders, CONTAINER_OF(placeholders->by_use[kind].next, struct placeholder, link));
+    struct list *oldest = placeholders->by_use[kind].next;
+
     placeholder->kind = kind;
     list_append(&placeholders->by_use[kind], &placeholder->link);
-    placeholders->counts[kind]++;
+    if (++placeholders->counts[kind] > PLACEHOLDERS_MAX)
+        discard(placeholders, CONTAINER_OF(oldest, struct placeholder, link));
 }
 
 static struct placeholder *place(struct placeholders *placeholders, uint32_t slot, const struct hostname *name,
@@ -72,6 +73,7 @@ static struct placeholder *place(struct placeholders *placeholders, uint32_t slo
     placeholder->slot = slot;
     memcpy(placeholder->name, name->text, (size_t)name->length + 1);
     enlist(placeholders, placeholder, kind);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): in a full list, the oldest is not the one just added */
     placeholders->slots[slot] = placeholder;
     return placeholder;
 }

@@ -74,6 +74,7 @@ static void top_up(struct gate *gate, const struct hostname *name, const struct 
 {
     size_t held = 0;
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a spare leaves the list before it is freed */
     LIST_EACH (link, &gate->spares.all)
         held += hostname_equal(&CONTAINER_OF(link, struct spare, link)->name, name);
     for (; held < wanted && gate->spares.count < SPARES_MAX; held++) {
