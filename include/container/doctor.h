@@ -14,16 +14,17 @@ enum severity {
 
 struct doctor {
     const struct project *project;
-    uint16_t gate_port; /* 0 when the gate is down */
+    uint16_t gate_port;  /* 0 when the gate is down */
     bool has_containers; /* the project has a dev container */
-    json_t *findings;   /* [{"check", "status", "message", "fix"}] */
+    json_t *findings;    /* [{"check", "status", "message", "fix"}] */
     size_t faults;
 };
 
 void doctor_add(struct doctor *doctor, const char *check, enum severity severity, const struct error *finding);
 /* A finding with a fixed fix, or with none. */
 PRINTF_LIKE(5)
-void doctor_say(struct doctor *doctor, const char *check, enum severity severity, const char *fix, const char *format, ...);
+void doctor_say(struct doctor *doctor, const char *check, enum severity severity, const char *fix, const char *format,
+                ...);
 
 /* What `snigate init` left in the project, and the ways to the host that no rule closes. */
 void doctor_check_project(struct doctor *doctor);

@@ -50,7 +50,7 @@ struct jsonc {
 };
 
 #define JSONC_EACH(item, container)                                                                                    \
-    for (const struct jsonc_value *item = jsonc_first(container); (item); (item) = (item)->next)
+    for (const struct jsonc_value *(item) = jsonc_first(container); (item); (item) = (item)->next)
 
 /* How each kind of mark begins. */
 extern const char *const jsonc_mark_openings[JSONC_REMOVED + 1];

@@ -33,7 +33,8 @@ MUST_USE bool sidecar_up(const struct project *project, const char *name, const 
                          const struct run_flags *flags, struct error *error);
 /* Removes this project's sidecar of that name, and no other kind of container. */
 MUST_USE bool sidecar_down(const struct project *project, const char *name, struct error *error);
-/* The --mount through which a container sees what `snigate start` left. The caller frees it. */
+/* A --mount option, and the one through which a container sees what `snigate start` left. The caller frees them. */
+MUST_USE char *sidecar_mount_flag(struct mount mount);
 MUST_USE char *sidecar_handoff_flag(const struct project *project);
 
 /* A compose file to lay over a project's own. */

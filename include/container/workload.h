@@ -19,13 +19,15 @@ struct mounts {
 
 /* Text that is not known is NULL. */
 struct workload {
-    const char *root; /* the project's; set by the caller */
+    /* Set by the caller: the project's root, and the folder below it in which `docker run` is called. */
+    const char *root, *folder;
+
     const char *user, *image;
     const char *dockerfile; /* below the root */
     bool shares_host_network;
     const char *hazard; /* the first setting that lets it reach past any rule */
     struct mounts binds;
-    const char *unknown_source, *unknown_target; /* of a writable mount whose source is a compose variable */
+    const char *unknown_source, *unknown_target; /* of a writable mount whose source is a variable */
     struct string_list host_files; /* below the root: what the host reads or runs when it makes the container */
     struct string_list strings;    /* owns the text above */
 };

@@ -15,6 +15,9 @@
 
 struct invocation {
     struct project project;
+    char here[PATH_MAX];
+    struct workload workload;
+    struct mounts guards;
     struct string_list words; /* what follows the action, less our own options */
     struct buffer direct;
     struct sidecar_options options;
@@ -71,27 +74,33 @@ static bool is_own(const struct run_flag *flag)
     return flag->value && (run_flag_is(flag, "--direct") || run_flag_is(flag, "--gate"));
 }
 
+static bool check_and_guard(struct invocation *invocation)
+{
+    struct workload *workload = &invocation->workload;
+
+    return workload_check(workload, false, &invocation->error) &&
+           (workload->host_files.count == 0 || workload_guard(workload, &invocation->guards, &invocation->error));
+}
+
 /* Takes our own options from among the engine's, and refuses those that no sidecar could make safe. */
 static bool read_flags(struct invocation *invocation, struct run_flags *flags, const struct string_list *words)
 {
-    struct workload workload = {.root = invocation->project.root};
+    struct workload *workload = &invocation->workload;
 
     run_flags_parse(flags, words);
-    workload_read_flags(&workload, flags);
+    workload_read_flags(workload, flags);
     for (size_t i = 0; i < flags->count; i++) {
         const struct run_flag *flag = &flags->items[i];
         const char *value = flag->value ? flag->value : "";
 
         if (run_flag_is(flag, "--cap-add") && (capability_is(value, "NET_ADMIN") || capability_is(value, "NET_RAW")))
-            workload_note_hazard(&workload, "is given the capability ", value);
+            workload_note_hazard(workload, "is given the capability ", value);
         else if (is_own(flag) && run_flag_is(flag, "--gate"))
             invocation->options.gate = value;
         else if (is_own(flag))
             add_direct(invocation, value);
     }
-    bool sound = workload_check(&workload, false, &invocation->error);
-    workload_free(&workload);
-    return sound;
+    return check_and_guard(invocation);
 }
 
 static int bring_up(struct invocation *invocation, const char *name, const struct run_flags *flags)
@@ -156,6 +165,8 @@ static int run_workload(struct invocation *invocation, const char *sidecar, cons
     string_list_keep(&words, must_format("--label=" LABEL_PROJECT "=%s", invocation->project.id));
     if (!invocation->options.gate)
         string_list_keep(&words, sidecar_handoff_flag(&invocation->project));
+    for (size_t i = 0; i < invocation->guards.count; i++)
+        string_list_keep(&words, sidecar_mount_flag(invocation->guards.items[i]));
     for (size_t i = 0; i < flags->count; i++)
         if (!is_own(&flags->items[i]) && !run_flag_is_for_sidecar(&flags->items[i]))
             run_flag_add_to(&words, &flags->items[i]);
@@ -201,8 +212,7 @@ static int run(struct invocation *invocation)
 }
 
 /* The files that were named, or those that compose itself would read, as paths from the root. */
-static bool find_compose_files(struct invocation *invocation, const char *root, const char *here,
-                               struct string_list *files)
+static bool find_compose_files(struct invocation *invocation, struct string_list *files)
 {
     static const char *const usual[][2] = {
         {"compose.yaml", "compose.override.yaml"},
@@ -210,7 +220,7 @@ static bool find_compose_files(struct invocation *invocation, const char *root, 
         {"docker-compose.yml", "docker-compose.override.yml"},
         {"docker-compose.yaml", "docker-compose.override.yaml"},
     };
-    const char *folder = here + strlen(root) + (strlen(here) > strlen(root));
+    const char *root = invocation->workload.root, *folder = invocation->workload.folder;
 
     for (size_t i = 1; i < invocation->words.count; i++)
         if (!string_list_keep(files, path_join(folder, invocation->words.items[i])))
@@ -221,32 +231,27 @@ static bool find_compose_files(struct invocation *invocation, const char *root, 
             string_list_keep(files, path_join(folder, usual[i][j]));
     if (files->count > 0)
         return true;
-    error_set(&invocation->error, "there is no compose file in %s", here);
+    error_set(&invocation->error, "there is no compose file in %s", invocation->here);
     return error_fix(&invocation->error, "name it: snigate sidecar compose SERVICE FILE");
 }
 
-static bool write_override(struct invocation *invocation, const char *root, const struct string_list *files,
-                           struct buffer *out)
+static bool write_override(struct invocation *invocation, const struct string_list *files, struct buffer *out)
 {
     struct project_path handoff = project_path(&invocation->project, PROJECT_CONTAINER_FOLDER);
-    struct workload workload = {.root = root};
-    struct mounts guards = {0};
-    struct override override = {invocation->words.items[0], .mounts = &guards, .project = invocation->project.id,
+    struct workload *workload = &invocation->workload;
+    struct override override = {invocation->words.items[0], .mounts = &invocation->guards,
                                 .handoff = invocation->options.gate ? NULL : handoff.text + 1,
-                                .sidecar = &invocation->options};
-    json_t *model = compose_read(root, files, &invocation->error);
+                                .project = invocation->project.id, .sidecar = &invocation->options};
+    json_t *model = compose_read(workload->root, files, &invocation->error);
 
     override.definition = model ? override_find_service(model, override.service, &invocation->error) : NULL;
     if (override.definition)
-        workload_read_service(&workload, model, override.definition, files);
-    bool written = override.definition && workload_check(&workload, false, &invocation->error) &&
-                   workload_guard(&workload, &guards, &invocation->error);
+        workload_read_service(workload, model, override.definition, files);
+    bool written = override.definition && check_and_guard(invocation);
     if (written && !invocation->options.direct)
-        invocation->options.direct = string_list_keep(&workload.strings, override_siblings(model, override.service));
+        invocation->options.direct = string_list_keep(&workload->strings, override_siblings(model, override.service));
     if (written)
         override_write(out, &override);
-    free(guards.items);
-    workload_free(&workload);
     json_decref(model);
     return written && (!out->failed || error_set(&invocation->error, "a path is not UTF-8"));
 }
@@ -255,11 +260,7 @@ static int compose(struct invocation *invocation)
 {
     struct string_list files = {0};
     struct buffer override = {0};
-    char here[PATH_MAX];
-    const char *root = invocation->project.root[0] ? invocation->project.root : here;
-    bool written =
-        (getcwd(here, sizeof here) || error_set_errno(&invocation->error, "cannot find the working folder")) &&
-        find_compose_files(invocation, root, here, &files) && write_override(invocation, root, &files, &override);
+    bool written = find_compose_files(invocation, &files) && write_override(invocation, &files, &override);
     int status = written ? prepare(invocation) : fail(invocation, EXIT_USAGE);
 
     /* In a pipe, compose would take no output for an empty override, and start the service with no rules. */
@@ -305,15 +306,34 @@ static const struct action *read_arguments(struct invocation *invocation, int ar
     return action == end ? NULL : action;
 }
 
+/* Outside any project, the working folder stands for the root. */
+static bool locate(struct invocation *invocation)
+{
+    struct workload *workload = &invocation->workload;
+
+    if (!project_find(&invocation->project, NULL, &invocation->error))
+        return false;
+    if (!getcwd(invocation->here, sizeof invocation->here))
+        return error_set_errno(&invocation->error, "cannot find the working folder");
+    workload->root =
+        path_is_within(invocation->here, invocation->project.root) ? invocation->project.root : invocation->here;
+    workload->folder = invocation->here + strlen(workload->root);
+    workload->folder += workload->folder[0] == '/';
+    workload_note_host_file(workload, "", ".devcontainer");
+    return true;
+}
+
 static int run_sidecar(int argc, char **argv)
 {
     struct invocation invocation = {0};
     const struct action *action = read_arguments(&invocation, argc, argv);
-    bool ready = action && project_find(&invocation.project, NULL, &invocation.error);
+    bool ready = action && locate(&invocation);
     int status = ready ? action->run(&invocation) : fail(&invocation, EXIT_USAGE);
 
     string_list_free(&invocation.words);
     buffer_free(&invocation.direct);
+    workload_free(&invocation.workload);
+    free(invocation.guards.items);
     return status;
 }
 

@@ -47,7 +47,7 @@ const char *devcontainer_keep(struct devcontainer *container, char *text)
 bool devcontainer_open(struct devcontainer *container, const char *root, const char *path, struct reader text,
                        struct error *error)
 {
-    *container = (struct devcontainer){.path = path, .workload.root = root};
+    *container = (struct devcontainer){.path = path, .workload = {root, ""}};
     container->folder = devcontainer_keep(container, path_folder(path));
     container->feature = devcontainer_keep(container, path_from(container->folder, FEATURE_FOLDER));
     if (*container->folder)
@@ -219,8 +219,9 @@ void devcontainer_pin_workspace(struct devcontainer *container)
 
     if (jsonc_top(&container->config, "dockerComposeFile") || jsonc_top(&container->config, "workspaceMount"))
         return;
-    add_text(container, "workspaceMount",
-             must_format("source=${localWorkspaceFolder}%s%s,target=/workspaces/%s,type=bind", *up ? "/" : "", up, name));
+    add_text(
+        container, "workspaceMount",
+        must_format("source=${localWorkspaceFolder}%s%s,target=/workspaces/%s,type=bind", *up ? "/" : "", up, name));
     add_text(container, "workspaceFolder", must_format("/workspaces/%s%s", name, below));
 }
 

@@ -14,7 +14,8 @@ static void report_firewall(struct doctor *doctor)
     struct error finding;
     unsigned port = doctor->gate_port;
 
-    error_set(&finding, "the gate listens, but containers cannot reach it: a firewall on this host is the likely cause");
+    error_set(&finding,
+              "the gate listens, but containers cannot reach it: a firewall on this host is the likely cause");
     error_fix(&finding,
               "let your engine's networks in, on TCP and UDP port %u; for Docker's usual range, with\n"
               "ufw:       sudo ufw allow from 172.16.0.0/12 to any port %u\n"
@@ -106,7 +107,8 @@ static bool check_stranding(struct doctor *doctor, const struct subject *subject
         fate = "was restarted after it";
     }
     if (fate)
-        doctor_say(doctor, "stranded", SEVERITY_FAULT, fix, "%s has no network, because its sidecar %s", subject->name, fate);
+        doctor_say(doctor, "stranded", SEVERITY_FAULT, fix, "%s has no network, because its sidecar %s", subject->name,
+                   fate);
     json_decref(sidecar);
     return !fate;
 }
@@ -164,8 +166,8 @@ static void relay_probes(struct doctor *doctor, const struct subject *subject, c
         const char *status = compose_text(one, "status"), *id = compose_text(one, "id");
 
         if (strcmp(status, "ok") != 0 && strcmp(id, "git-hooks") != 0 && strcmp(id, "version") != 0)
-            doctor_say(doctor, id, strcmp(status, "warn") == 0 ? SEVERITY_NOTE : SEVERITY_FAULT, compose_text(one, "fix"),
-                       "%s: %s", subject->name, compose_text(one, "message"));
+            doctor_say(doctor, id, strcmp(status, "warn") == 0 ? SEVERITY_NOTE : SEVERITY_FAULT,
+                       compose_text(one, "fix"), "%s: %s", subject->name, compose_text(one, "message"));
     }
     if (json_is_true(json_object_get(report, "ok")))
         doctor_say(doctor, "container", SEVERITY_OK, NULL, "%s passes verify", subject->name);

@@ -27,7 +27,8 @@ void doctor_add(struct doctor *doctor, const char *check, enum severity severity
                                                       "fix", finding->fix[0] ? json_of_text(finding->fix) : NULL));
 }
 
-void doctor_say(struct doctor *doctor, const char *check, enum severity severity, const char *fix, const char *format, ...)
+void doctor_say(struct doctor *doctor, const char *check, enum severity severity, const char *fix, const char *format,
+                ...)
 {
     struct buffer message = {0};
     struct error finding;

@@ -82,7 +82,7 @@ static bool check_binds(struct workload *workload, struct error *error)
     if (workload->unknown_source) {
         error_set(error, "the mount at %s comes from %s, so what it shows of the project cannot be guarded",
                   workload->unknown_target, workload->unknown_source);
-        return error_fix(error, "write its source as a relative path, such as \"..\"");
+        return error_fix(error, "write its source as a relative path, such as \"..\", or make it read-only");
     }
     for (size_t i = 0; i < workload->binds.count; i++) {
         const struct mount *bind = &workload->binds.items[i];

@@ -119,9 +119,9 @@ static json_t *array_of(const char *const *words, size_t most)
     return array;
 }
 
+/* It gets no restart policy: after a reboot the engine would start the workload without waiting for the rules. */
 static void add_sidecar_service(struct buffer *out, const struct override *override)
 {
-    json_t *restart = json_object_get(override->definition, "restart");
     struct string_list command = {0};
 
     sidecar_add_command(&command, override->sidecar);
@@ -131,8 +131,6 @@ static void add_sidecar_service(struct buffer *out, const struct override *overr
     add_key(out, "cap_add", "", array_of(sidecar_capabilities, SIZE_MAX));
     buffer_add_text(out, "    healthcheck: {test: [CMD, " SIDECAR_HELPER ", health, --wait], interval: 2s}\n");
     add_volumes(out, override, &(struct mounts){0});
-    if (restart)
-        add_key(out, "restart", "", json_incref(restart));
     if (!*compose_text(override->definition, "network_mode"))
         add_key(out, "networks", "", networks_with_alias(override));
     for (size_t i = 0; i < COUNT_OF(network_keys); i++) {
@@ -190,6 +188,12 @@ const json_t *override_find_service(const json_t *model, const char *service, st
         error_set(error,
                   "the compose files already have a service \"" SIDECAR_SERVICE "\", which is the sidecar's name");
         error_fix(error, "rename that service");
+        return NULL;
+    }
+    if (json_object_get(found, "extends") || json_object_get(found, "volumes_from")) {
+        error_set(error, "the service \"%s\" uses extends or volumes_from, which hide its mounts from snigate",
+                  service);
+        error_fix(error, "write those settings in the service itself, or share them by a YAML anchor");
         return NULL;
     }
     if (json_is_object(found))

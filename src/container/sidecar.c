@@ -101,11 +101,18 @@ void sidecar_add_command(struct string_list *words, const struct sidecar_options
         string_list_keep(words, must_format("--direct=%s", options->direct));
 }
 
+char *sidecar_mount_flag(struct mount mount)
+{
+    /* The option is a line of CSV, in which quotes keep a comma within a path. */
+    return must_format("--mount=type=bind,\"source=/%s\",\"target=%s\"%s", mount.source, mount.target,
+                       mount.read_only ? ",readonly" : "");
+}
+
 char *sidecar_handoff_flag(const struct project *project)
 {
-    /* The option is a line of CSV, in which quotes keep a comma within the path. */
-    return must_format("--mount=type=bind,\"source=%s\",target=" HANDOFF_MOUNT ",readonly",
-                       project_path(project, PROJECT_CONTAINER_FOLDER).text);
+    struct project_path folder = project_path(project, PROJECT_CONTAINER_FOLDER);
+
+    return sidecar_mount_flag((struct mount){folder.text + 1, HANDOFF_MOUNT, true});
 }
 
 void sidecar_add_flags(struct string_list *words, const struct project *project, bool with_own_gate)

@@ -42,13 +42,27 @@ void mounts_add(struct mounts *mounts, struct mount mount)
     mounts->items[mounts->count++] = mount;
 }
 
+static bool accept_home(struct reader *source)
+{
+    bool accepted = reader_accept(source, "~") || reader_accept(source, "$HOME") || reader_accept(source, "${HOME}") ||
+                    reader_accept(source, "${localEnv:HOME}");
+
+    /* Files that also serve Windows name both, since only one is ever set. */
+    if (accepted)
+        reader_accept(source, "${localEnv:USERPROFILE}");
+    return accepted;
+}
+
 static char *resolve_source(const char *root, const char *folder, const char *source)
 {
     struct reader rest = reader_of_text(source);
+    const char *home = getenv("HOME");
     char *whole = NULL;
 
     if (reader_accept(&rest, "${localWorkspaceFolder}"))
         whole = must_format(".%s%s", root, (const char *)rest.data);
+    else if (accept_home(&rest))
+        whole = must_format("./%s%s", home ? home : "", (const char *)rest.data);
     else if (source[0] == '.')
         whole = must_format(".%s/%s/%s", root, folder, source);
     else if (source[0] == '/')
@@ -63,10 +77,19 @@ static bool is_home(const char *source)
 {
     struct reader rest = reader_of_text(source);
 
-    reader_accept_suffix(&rest, "/");
-    reader_accept_suffix(&rest, "${localEnv:USERPROFILE}");
-    return reader_equals(rest, "~") || reader_equals(rest, "$HOME") || reader_equals(rest, "${HOME}") ||
-           reader_equals(rest, "${localEnv:HOME}");
+    return accept_home(&rest) && (reader_done(&rest) || reader_equals(rest, "/"));
+}
+
+/* Whether a source starts with a variable that might stand for the project's folder. */
+static bool is_unknown(const char *source)
+{
+    static const char *const harmless[] = {"SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "${devcontainerId}",
+                                           "${localWorkspaceFolderBasename}"};
+
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (strstr(source, harmless[i]))
+            return false;
+    return source[0] == '$';
 }
 
 void workload_note_mount(struct workload *workload, const char *folder, const char *source, const char *target,
@@ -82,8 +105,7 @@ void workload_note_mount(struct workload *workload, const char *folder, const ch
         workload_note_hazard(workload, "can write your whole home folder, at ", target);
     if (resolved) {
         mounts_add(&workload->binds, (struct mount){resolved, keep(workload, place), read_only});
-    } else if (!read_only && source[0] == '$' && strncmp(source, "${local", strlen("${local")) != 0 &&
-               (strstr(source, "PWD") || strstr(source, "WORKSPACE") || strstr(source, "-."))) {
+    } else if (!read_only && is_unknown(source)) {
         workload->unknown_source = keep(workload, reader_of_text(source));
         workload->unknown_target = keep(workload, place);
     }
@@ -109,7 +131,7 @@ void workload_read_mount(struct workload *workload, const char *text)
         else if (reader_equals(key, "readonly") || reader_equals(key, "ro"))
             read_only = !says_no(field);
     }
-    workload_note_mount(workload, "", source, target, read_only);
+    workload_note_mount(workload, workload->folder, source, target, read_only);
 }
 
 /* The text up to the next colon that is not within a variable's braces. */
@@ -154,11 +176,11 @@ static void read_flag(struct workload *workload, const struct run_flag *flag)
     else if (run_flag_is(flag, "--user"))
         workload->user = keep(workload, reader_of_text(value));
     else if (run_flag_is(flag, "--volume"))
-        read_volume(workload, "", value);
+        read_volume(workload, workload->folder, value);
     else if (run_flag_is(flag, "--mount"))
         workload_read_mount(workload, value);
     else if (run_flag_is(flag, "--env-file") && strstr(value, "${") == NULL)
-        workload_note_host_file(workload, "", value);
+        workload_note_host_file(workload, workload->folder, value);
 }
 
 void workload_read_flags(struct workload *workload, const struct run_flags *flags)

@@ -32,7 +32,7 @@ services:
     volumes: ["..:/work:cached"]
     ports: ["8080:80"]
   db: {image: example/db}
-  cache: {image: example/cache}
+  cache: {extends: db}
 """
 WITH_COMPOSE = {"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/work"}
 HUMAN = {
@@ -174,7 +174,11 @@ def test_undo_keeps_the_users_later_work(workspace, snigate, init):
     ("config", "files", "choice"),
     [
         ({"image": "mcr.microsoft.com/devcontainers/go"}, {}, "Feature"),
-        ({"image": "mcr.microsoft.com/devcontainers/go", "remoteUser": "root"}, {}, "sidecar, because its user is root"),
+        (
+            {"image": "mcr.microsoft.com/devcontainers/go", "remoteUser": "root"},
+            {},
+            "sidecar, because its user is root",
+        ),
         ({"image": "debian"}, {}, "sidecar, because it names no remoteUser"),
         ({"image": "debian", "runArgs": ["-u", "1000"]}, {}, "Feature"),
         ({"build": {"dockerfile": "D"}}, {".devcontainer/D": "FROM a\r\nuser dev\r\n"}, "Feature"),
@@ -249,11 +253,14 @@ def test_humans_gate_on_another_host_moves_to_the_container(workspace, init):
         ({"dockerComposeFile": "../../compose.yaml"}, "within the project"),
         ({"dockerComposeFile": "absent.yaml"}, "absent.yaml"),
         ({"dockerComposeFile": "compose.yaml", "service": "web"}, "they have: app,db,cache"),
+        ({"mounts": ["source=${localEnv:CODE},target=/c,type=bind"]}, "cannot be guarded"),
+        ({"mounts": ["source=${localEnv:HOME}/..,target=/c,type=bind"]}, "above the repository"),
+        ({"dockerComposeFile": "compose.yaml", "service": "cache"}, "extends"),
         ({"mounts": "one"}, "wrong type"),
         ('{\n"image": "a"\n"name": "b"}', "devcontainer.json:3: expected a comma"),
         (b" " * 300_000, "limit"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_what_cannot_be_gated_is_refused_with_nothing_written(workspace, init, config, cause):
     assert cause in init({CONFIG: config, ".devcontainer/compose.yaml": COMPOSE}, status=2).stderr

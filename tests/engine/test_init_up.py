@@ -94,9 +94,10 @@ def test_the_remote_user_is_held(internet, engine, workspace, serve, set_up):
     workspace.snigate("restart", status=0)
     assert_gated(box, internet)
 
-    box.sh("echo 'vscode ALL=(root) NOPASSWD:ALL' > /etc/sudoers.d/zzzz", user="root", status=0)
+    box.sh("echo 'vscode ALL=(root) NOPASSWD:ALL' >> /etc/sudoers", user="root", status=0)
+    box.sh("sudo -n true", status=0)
     assert "root" in failed_probes(box)
-    box.sh("rm /etc/sudoers.d/zzzz; chmod 777 /etc/snigate", user="root", status=0)
+    box.sh("sed -i '$d' /etc/sudoers; chmod 777 /etc/snigate", user="root", status=0)
     assert "settings" in failed_probes(box)
 
 
@@ -110,7 +111,11 @@ def test_verify_fails_once_the_hosts_files_are_writable(engine, workspace, set_u
 
 def compose_file(engine, source, target):
     services = {
-        "app": {"image": engine.image, "command": ["sh", "-c", greeter(3000)], "volumes": [f"{source}:{target}:cached"]},
+        "app": {
+            "image": engine.image,
+            "command": ["sh", "-c", greeter(3000)],
+            "volumes": [f"{source}:{target}:cached"],
+        },
         "db": {"image": engine.image, "command": ["sh", "-c", greeter(5432, 80)]},
     }
     services["app"] |= {"ports": ["127.0.0.1::3000"], "cap_add": ["NET_RAW", "NET_ADMIN", "SYS_PTRACE"]}
@@ -124,7 +129,9 @@ def test_compose_with_a_sibling_database(internet, engine, workspace, snigate, s
     said = set_up(config, {"compose.yaml": compose_file(engine, "..", "/workspaces")})
     assert ("gets the sidecar" in said) == (user == "root")
     internet.web("wiki.corp.example", [internet.address(internet.PRIVATE)])
-    workspace.write(workspace.config / "config.yaml", "proxy:\n  domains: [.corp.example]\n  private: [.corp.example]\n")
+    workspace.write(
+        workspace.config / "config.yaml", "proxy:\n  domains: [.corp.example]\n  private: [.corp.example]\n"
+    )
     box = engine.up()
 
     assert_gated(box, internet, MOUNTED_HELPER if user == "root" else "snigate-setup")
@@ -159,7 +166,9 @@ def test_two_projects_at_once(internet, engine, workspace, set_up):
     assert_cannot_change(two, f"apps/two/{CONFIG}")
 
     sidecar = engine.box(two.inspect()["HostConfig"]["NetworkMode"].removeprefix("container:"))
-    assert sidecar.inspect()["HostConfig"]["PortBindings"] == {"3000/tcp": [{"HostIp": "127.0.0.1", "HostPort": "3000"}]}
+    assert sidecar.inspect()["HostConfig"]["PortBindings"] == {
+        "3000/tcp": [{"HostIp": "127.0.0.1", "HostPort": "3000"}]
+    }
     engine.docker("stop", "-t", "0", two.id, sidecar.id)
     assert engine.up(folder="apps/two").id == two.id
     assert_gated(two, internet, MOUNTED_HELPER, allowed=REFUSED, refused=ALLOWED)

@@ -41,10 +41,12 @@ def test_the_image_is_made_once(engine, snigate):
     assert image() == image()
 
 
-def test_root_is_held(internet, engine, snigate, run_detached):
+def test_root_is_held(internet, engine, workspace, snigate, run_detached):
     for name in ("db.example.com", REFUSED):
         internet.tcp(name, 5432, lambda connection: connection.sendall(b"greetings\n"))
-    box = run_detached("-p", "127.0.0.1:18080:80", command=["sh", "-c", greeter(80)])
+    workspace.write(".devcontainer/devcontainer.json", "{}")
+    box = run_detached("-p", "127.0.0.1:18080:80", "-v", f"{workspace.project}:/w", command=["sh", "-c", greeter(80)])
+    assert "Read-only" in box.sh("touch /w/own-work && touch /w/.devcontainer/planted").stderr
     assert box.run("id", "-u").stdout == "0\n"
     assert_gated(box, internet, MOUNTED_HELPER)
 

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void gate(const json_t *model, const json_t *service)
 {
-    struct workload workload = {.root = "/nonexistent/project"};
+    struct workload workload = {.root = "/nonexistent/project", .folder = ""};
     struct string_list files = {0};
     struct mounts guards = {0};
     struct buffer text = {0};

@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         edit(&document);
         jsonc_undo(&document);
-        if (is_unmarked && (document.failed || document.text.length != size || memcmp(document.text.data, data, size) != 0))
+        if (is_unmarked &&
+            (document.failed || document.text.length != size || memcmp(document.text.data, data, size) != 0))
             abort();
     }
     if (size < JSONC_SIZE_MAX / 4)
