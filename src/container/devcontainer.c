@@ -47,7 +47,7 @@ const char *devcontainer_keep(struct devcontainer *container, char *text)
 bool devcontainer_open(struct devcontainer *container, const char *root, const char *path, struct reader text,
                        struct error *error)
 {
-    *container = (struct devcontainer){.path = path, .workload = {root, ""}};
+    *container = (struct devcontainer){.path = path, .workload = {.root = root, .folder = ""}};
     container->folder = devcontainer_keep(container, path_folder(path));
     container->feature = devcontainer_keep(container, path_from(container->folder, FEATURE_FOLDER));
     if (*container->folder)
