@@ -307,11 +307,14 @@ static const struct action *read_arguments(struct invocation *invocation, int ar
 }
 
 /* Outside any project, the working folder stands for the root. */
-static bool locate(struct invocation *invocation)
+static bool locate(struct invocation *invocation, bool starts_gate)
 {
     struct workload *workload = &invocation->workload;
 
     if (!project_find(&invocation->project, NULL, &invocation->error))
+        return false;
+    if (starts_gate &&
+        !offer_nested_project(&invocation->project, &(struct policy_flags){0}, false, &invocation->error))
         return false;
     if (!getcwd(invocation->here, sizeof invocation->here))
         return error_set_errno(&invocation->error, "cannot find the working folder");
@@ -327,7 +330,7 @@ static int run_sidecar(int argc, char **argv)
 {
     struct invocation invocation = {0};
     const struct action *action = read_arguments(&invocation, argc, argv);
-    bool ready = action && locate(&invocation);
+    bool ready = action && locate(&invocation, action->run != down && action->run != make_image);
     int status = ready ? action->run(&invocation) : fail(&invocation, EXIT_USAGE);
 
     string_list_free(&invocation.words);

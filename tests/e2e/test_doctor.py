@@ -98,3 +98,10 @@ def test_sidecar_refuses_before_it_starts_anything(snigate, arguments, cause):
 def test_sidecar_needs_a_policy_and_an_engine(snigate):
     assert "policy" in snigate("sidecar", "run", "image", status=2).stderr
     assert "SNIGATE_ENGINE" in snigate("sidecar", "image", status=1).stderr
+
+
+def test_sidecar_never_falls_back_on_an_outer_projects_policy(workspace, snigate):
+    workspace.write(".snigate.yaml", "proxy:\n  domains: [a.example.com]\n")
+    snigate("trust", "--yes", status=0)
+    workspace.write("inner/.snigate.yaml", "proxy:\n  domains: [b.example.com]\n")
+    assert "inner" in snigate("sidecar", "run", "image", cwd="inner", status=2).stderr

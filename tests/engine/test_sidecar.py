@@ -77,6 +77,7 @@ def test_root_is_held(internet, engine, workspace, snigate, run_detached):
 def test_verify_fails_once_the_rules_are_removed(engine, workspace, run_detached, doctor):
     box = run_detached()
     namespace = engine.box(f"snigate-{engine.name}").inspect()["State"]["Pid"]
+    engine.docker("pause", f"snigate-{engine.name}")  # or it would put them back within seconds
     workspace.run("nsenter", f"--target={namespace}", "--net", "nft", "flush", "ruleset", status=0)
     assert "not in place" in box.run(MOUNTED_HELPER, "verify", status=1).stdout
     assert "rules" in doctor()
