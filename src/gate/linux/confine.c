@@ -1,10 +1,11 @@
 #include "gate/platform.h"
 
+#include "base/landlock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <linux/landlock.h>
 #include <linux/netlink.h>
 #include <seccomp.h>
 #include <stdlib.h>
@@ -14,7 +15,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The sanitizers trace the process, read /proc and write reports, so under them only exec is taken away. */
@@ -49,12 +49,12 @@ static const int plain_calls[] = {
 
 static void allow_reading(int ruleset, const char *path)
 {
-    struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE, open(path, O_PATH | O_CLOEXEC)};
+    int fd = open(path, O_PATH | O_CLOEXEC);
 
-    if (rule.parent_fd < 0)
+    if (fd < 0)
         return;
-    syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
-    close(rule.parent_fd);
+    landlock_allow(ruleset, fd, LANDLOCK_ACCESS_FS_READ_FILE);
+    close(fd);
 }
 
 /* Where a link such as /etc/resolv.conf leads: its folder if that is under /run, or else the file alone. */
@@ -68,9 +68,7 @@ static void allow_reading_target(int ruleset, const char *link)
 
 static bool confine_files(struct error *error)
 {
-    struct landlock_ruleset_attr rights = {.handled_access_fs =
-                                               sanitized ? LANDLOCK_ACCESS_FS_EXECUTE : ALL_FILE_RIGHTS};
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rights, sizeof rights.handled_access_fs, 0);
+    int ruleset = landlock_open(sanitized ? LANDLOCK_ACCESS_FS_EXECUTE : ALL_FILE_RIGHTS, 0);
 
     /* EPERM comes from a container engine's own filter. */
     if (ruleset < 0)
@@ -81,8 +79,7 @@ static bool confine_files(struct error *error)
     allow_reading_target(ruleset, "/etc/resolv.conf");
     allow_reading_target(ruleset, "/etc/hosts");
 
-    bool confined = syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 ||
-                    error_set_errno(error, "cannot confine the gate with Landlock");
+    bool confined = landlock_enforce(ruleset) || error_set_errno(error, "cannot confine the gate with Landlock");
     close(ruleset);
     return confined;
 }

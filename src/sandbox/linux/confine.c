@@ -1,10 +1,11 @@
 /* The command's own restrictions: no capabilities, Landlock, and a short seccomp filter. */
 #include "sandbox/linux.h"
 
+#include "base/landlock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/landlock.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -24,15 +25,6 @@
 #define RIGHTS_OF_FILES                                                                                                \
     (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | RIGHT_TRUNCATE |      \
      RIGHT_RESOLVE_UNIX)
-
-struct ruleset {
-    uint64_t handled, handled_net, scoped;
-};
-
-static long landlock_version(void)
-{
-    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-}
 
 bool confine_check_kernel(struct error *error)
 {
@@ -75,23 +67,13 @@ static uint64_t rights_of(unsigned access)
 }
 
 /* On older kernels, the mounts alone stop truncation and hide sockets. */
-static struct ruleset ruleset_for(long version)
+static uint64_t handled_rights(long version)
 {
-    struct ruleset ruleset = {rights_of(ACCESS_ALL) | LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK, 0,
-                              version >= VERSION_SCOPES ? SCOPE_SIGNAL : 0};
+    uint64_t rights = rights_of(ACCESS_ALL) | LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK;
 
     if (version < VERSION_TRUNCATE)
-        ruleset.handled &= ~RIGHT_TRUNCATE;
-    if (version >= VERSION_RESOLVE_UNIX)
-        ruleset.handled |= RIGHT_RESOLVE_UNIX;
-    return ruleset;
-}
-
-static bool allow(int ruleset, int fd, uint64_t rights)
-{
-    struct landlock_path_beneath_attr rule = {.allowed_access = rights, .parent_fd = fd};
-
-    return !rights || syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+        rights &= ~RIGHT_TRUNCATE;
+    return version >= VERSION_RESOLVE_UNIX ? rights | RIGHT_RESOLVE_UNIX : rights;
 }
 
 static bool allow_place(int ruleset, uint64_t handled, const struct place *place)
@@ -102,7 +84,7 @@ static bool allow_place(int ruleset, uint64_t handled, const struct place *place
 
     /* What cannot be opened gets nothing. */
     bool allowed = fd < 0 || (fstat(fd, &status) == 0 &&
-                              allow(ruleset, fd, S_ISDIR(status.st_mode) ? rights : rights & RIGHTS_OF_FILES));
+                              landlock_allow(ruleset, fd, S_ISDIR(status.st_mode) ? rights : rights & RIGHTS_OF_FILES));
     file_close(&fd);
     return allowed;
 }
@@ -114,13 +96,15 @@ static bool allow_stream(int ruleset, uint64_t handled, int fd)
     unsigned access = (mode != O_WRONLY ? CLASH_READ : 0) | (mode != O_RDONLY ? CLASH_WRITE : 0);
 
     /* Pipes and sockets take no rule, and need none. */
-    return allow(ruleset, fd, handled & rights_of(access) & RIGHTS_OF_FILES) || errno == EBADFD || errno == EBADF;
+    return landlock_allow(ruleset, fd, handled & rights_of(access) & RIGHTS_OF_FILES) || errno == EBADFD ||
+           errno == EBADF;
 }
 
 static bool restrict_files(const struct access_plan *plan)
 {
-    struct ruleset attributes = ruleset_for(landlock_version());
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    long version = landlock_version();
+    uint64_t handled = handled_rights(version);
+    int ruleset = landlock_open(handled, version >= VERSION_SCOPES ? SCOPE_SIGNAL : 0);
     bool sound = ruleset >= 0;
 
     for (size_t i = 0; i < plan->count && sound; i++) {
@@ -128,11 +112,11 @@ static bool restrict_files(const struct access_plan *plan)
         bool adds = i == 0 || place->connects || place->access & ~plan->places[place->parent].access;
 
         if (adds)
-            sound = allow_place(ruleset, attributes.handled, place);
+            sound = allow_place(ruleset, handled, place);
     }
     for (int fd = 0; fd <= STDERR_FILENO && sound; fd++)
-        sound = allow_stream(ruleset, attributes.handled, fd);
-    return sound && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+        sound = allow_stream(ruleset, handled, fd);
+    return sound && landlock_enforce(ruleset);
 }
 
 static const struct refused_call {
