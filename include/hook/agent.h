@@ -53,8 +53,11 @@ const struct agent *agent_find(const char *name);
 /* The folder of the user's settings, or NULL without a home. The caller frees it. */
 MUST_USE char *agent_home(const struct agent *agent);
 
-/* Judges the call on standard input, logs the decision, answers, and returns the exit status. */
-int hook_answer(const struct agent *agent);
+/* Takes a decision to whoever can write the log. */
+typedef void hook_relay(struct reader decision);
+
+/* Judges the call on standard input, logs the decision, answers, and returns the exit status. `relay` may be NULL. */
+int hook_answer(const struct agent *agent, hook_relay *relay);
 /* Judges one call, as it stands in the agent's message. */
 MUST_USE bool hook_judge_call(struct judge *judge, const struct agent *agent, const json_t *message,
                               struct error *error);

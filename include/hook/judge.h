@@ -28,11 +28,23 @@ struct finding {
     struct rule_origin rule;
 };
 
+/* The gate's policy. It can be large, so it is compiled only for a call that names a host. */
+struct hosts {
+    struct policy_sources sources;
+    struct string_list *notices; /* may be NULL */
+    struct policy *policy;       /* the owner frees it */
+    bool broken;
+    struct error error;
+};
+
+/* For when the judging is done: skims the policy unless it was compiled, to learn its settings and its faults. */
+MUST_USE bool hosts_settle(struct hosts *hosts, struct error *error);
+
 /* Zeroed but for the first three fields, which it borrows. judge_free frees the rest. */
 struct judge {
     const struct project *project;
     const struct clash *clash;
-    const struct policy *policy;
+    struct hosts *hosts;
 
     struct finding decision; /* its reason is NULL until something is judged */
     struct buffer subject, advice;

@@ -8,9 +8,11 @@ struct words {
     size_t count;
 };
 
+extern const struct clash_word this_folder;
+
 /* The whole line. */
 struct line_context {
-    const char *text;
+    const char *text, *folder;
     struct string_list variables;
     size_t copied;       /* how much of the text judge->rewritten holds */
     const char *sandbox; /* that of the outermost command now being judged */
@@ -37,13 +39,22 @@ void judge_hidden(struct setting setting, const char *program);
 void judge_program(struct setting setting, struct words words, bool transparent);
 /* No list of wrappers or of their options is complete: `uv run git push` may well push. */
 void judge_embedded(struct setting setting, struct words words);
+/* Nor of the programs that take a shell line as one argument, as `nix-shell --run 'git push'` does. */
+void judge_quoted(struct setting setting, struct words words);
 void judge_assignment(struct setting setting, const struct clash_word *assignment);
 
 /* Each returns false, having judged nothing, for a program that is not of its kind. */
 MUST_USE bool judge_wrapper(struct setting setting, struct words words);
 MUST_USE bool judge_file_command(struct setting setting, struct words words);
-/* The paths that any other program is given. */
-void judge_mentions(struct setting setting, struct words arguments, bool may_write);
+
+enum mention {
+    MENTION_READS,
+    MENTION_WRITES,
+    MENTION_PATHS, /* it may write, and even a bare word is a path */
+};
+
+/* The paths that any other program is given, and the folder that the line moved it to. */
+void judge_mentions(struct setting setting, struct words arguments, enum mention mention);
 
 static inline struct words words_after(struct words words, size_t count)
 {

@@ -69,10 +69,23 @@ MUST_USE bool mount_keeper_check(const struct mount_keeper *keeper, struct error
 struct network {
     struct gate_socket sockets[NETWORK_SOCKETS_MAX];
     size_t count;
+    int decisions; /* from decisions_listen */
 };
 
 /* Leads all TCP and DNS in the caller's new network namespace to the sockets that it opens. */
 MUST_USE bool network_build(struct network *network, struct error *error);
+
+/* What hooks inside have decided. */
+struct decisions {
+    int fd;
+    int64_t second;
+    uint64_t count; /* in that second */
+};
+
+/* Inside. Returns -1 on failure. */
+MUST_USE int decisions_listen(void);
+/* Outside. Logs one; false if none waits. */
+bool decisions_take(struct decisions *decisions, const struct sandbox *sandbox);
 
 /* Listeners on the host's loopback, whose connections init carries to the sandbox's. */
 struct publisher {

@@ -5,6 +5,9 @@
 
 #include <limits.h>
 
+/* Set for the command of `snigate run`. */
+#define SANDBOX_VARIABLE "SNIGATE_RUN"
+
 struct project {
     char root[PATH_MAX];   /* a real path; empty outside any project */
     char id[17];           /* 16 hex digits that follow from the root, or "user" */

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "hook/agent.h"
+#include "sandbox/sandbox.h"
 
 static int run(int argc, char **argv)
 {
@@ -15,7 +16,7 @@ static int run(int argc, char **argv)
         return cli_fail(EXIT_USAGE, &error);
     }
     if (!install)
-        return hook_answer(agent);
+        return hook_answer(agent, sandbox_is_inside() ? sandbox_pass_decision : NULL);
     return hook_install(agent, &error) ? EXIT_OK : cli_fail(EXIT_USAGE, &error);
 }
 

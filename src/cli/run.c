@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -84,19 +85,37 @@ static bool load_rules(struct run *run, struct policy_sources sources, const cha
     return run->rules[run->rule_count] && ++run->rule_count;
 }
 
+/* Only the gate compiles the hosts. Here they are skimmed. */
 static bool approve(struct run *run, struct error *error)
 {
-    struct string_list waiting = {0}, notices = {0};
-    bool approved =
-        project_find(&run->project, NULL, error) && offer_nested_project(&run->project, &run->flags, run->yes, error) &&
-        project_prepare(&run->project, error) && approval_offer(&run->project, &run->flags, run->yes, error) &&
-        skim_policy(&run->project, &(struct launch){.flags = run->flags}, &waiting, &notices, error);
+    struct string_list waiting = {0};
+    bool offered = project_find(&run->project, NULL, error) &&
+                   offer_nested_project(&run->project, &run->flags, run->yes, error) &&
+                   project_prepare(&run->project, error) && approval_offer(&run->project, &run->flags, run->yes, error);
+    struct policy *policy =
+        offered ? approval_skim(&run->project, &run->flags, false, &waiting, &run->notices, error) : NULL;
+    bool approved = policy != NULL;
 
-    cli_print_notices(&notices);
-    if (approved)
+    if (approved) {
+        snprintf(run->sandbox.log, sizeof run->sandbox.log, "%s", policy_settings(policy)->log);
         report_waiting(&run->project, &waiting);
+    }
+    policy_free(policy);
     string_list_free(&waiting);
     return approved;
+}
+
+/* After a failure: whether the fault lies in a rule that the skim passed over. */
+static bool policy_is_sound(struct run *run, struct error *error)
+{
+    struct string_list waiting = {0};
+    struct error fault;
+    bool sound = survey_policy(&run->project, &(struct launch){.flags = run->flags}, &waiting, &fault);
+
+    if (!sound)
+        *error = fault;
+    string_list_free(&waiting);
+    return sound;
 }
 
 static bool read_policy(struct run *run, struct error *error)
@@ -109,12 +128,12 @@ static bool read_policy(struct run *run, struct error *error)
     sources.flags = &run->flags;
     sources.read = read_and_protect;
     sources.context = run;
+    sources.skim = true;
     struct policy *policy = policy_load(&sources, &repeated, error);
     bool read = policy && load_rules(run, sources, NULL, error) &&
                 (!run->flags.sandbox || load_rules(run, sources, run->flags.sandbox, error));
 
-    if (policy)
-        policy_free(policy);
+    policy_free(policy);
     string_list_free(&repeated);
     approval_sources_close(&run->approved);
     return read;
@@ -143,11 +162,23 @@ static bool prepare(struct run *run, struct error *error)
 {
     if (!read_ports(run, error) || (run->ssh_agent && !find_ssh_agent(run, error)) || !approve(run, error))
         return false;
-    if (!run->project.root[0] && isatty(STDERR_FILENO))
-        string_list_add(&run->notices,
-                        "this folder is in no project, so it is read-only unless an fs rule says otherwise");
     access_make_tool_folders(run->sandbox.command[0]);
     return make_plan(run, error);
+}
+
+/* Where that comes of the folder alone, and of no rule that the user wrote. */
+static void explain_read_only(const struct run *run)
+{
+    char here[PATH_MAX];
+    struct error notice;
+
+    if ((run->project.root[0] && !project_is_user_home(run->project.root)) || !getcwd(here, sizeof here) ||
+        access_place_of(&run->sandbox.plan, here)->access & CLASH_CHANGE)
+        return;
+    error_set(&notice, "the command may write only in a project, so this folder is read-only");
+    error_fix(&notice, project_is_user_home(here) ? "work in a folder of its own, and make that a project: git init"
+                                                  : "make it a project: git init");
+    error_print("snigate", &notice);
 }
 
 static size_t count_host_rules(const struct clash *rules, enum effect effect, bool for_every_host)
@@ -218,7 +249,13 @@ static int run_command(int argc, char **argv)
     open_standard_streams();
     bool prepared = sandbox_is_inside() ? narrow(&run, &error) : prepare(&run, &error);
     cli_print_notices(&run.notices);
+    /* A person is told at once, and a script only if the command fails. */
+    if (prepared && isatty(STDERR_FILENO))
+        explain_read_only(&run);
     bool ran = prepared && sandbox_run(&run.sandbox, &wait_status, &error);
+    if (ran && wait_status != 0 && !isatty(STDERR_FILENO))
+        explain_read_only(&run);
+    prepared = prepared && (ran || policy_is_sound(&run, &error));
 
     access_free(&run.sandbox.plan);
     for (size_t i = 0; i < run.rule_count; i++)

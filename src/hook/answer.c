@@ -1,9 +1,8 @@
 /* One call of the hook, from the agent's message to the answer. */
 #include "base/escape.h"
-#include "base/timestamp.h"
 #include "hook/agent.h"
 #include "state/approval.h"
-#include "state/logfile.h"
+#include "state/decision.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -40,29 +39,22 @@ static json_t *read_message(struct error *error)
     return message;
 }
 
-/* The log may be out of reach, as it is under `snigate run`. That changes no answer. */
-static void log_decision(const struct judge *judge, const struct agent *agent, const json_t *message)
+/* A log that is out of reach changes no answer. */
+static void log_decision(const struct judge *judge, const struct agent *agent, const json_t *message, hook_relay *relay)
 {
-    const char *chosen = policy_settings(judge->policy)->log;
     const char *tool = json_string_value(json_object_get(message, "tool_name"));
-    struct project_path own = project_path(judge->project, PROJECT_LOG);
-    const char *path = chosen[0] ? chosen : own.text;
-    struct buffer line = {0};
-    struct error ignored;
-    int fd = logfile_open(path, &ignored);
+    struct buffer decision = {0};
 
-    if (fd < 0 && project_prepare(judge->project, &ignored))
-        fd = logfile_open(path, &ignored);
-    buffer_printf(&line, "{\"time\":\"%s\",\"event\":\"hook\",\"agent\":\"%s\",\"tool\":",
-                  timestamp_format(timestamp_now()).text, agent->name);
-    escape_json(&line, reader_of(tool, strnlen(tool, TOOL_NAME_MAX)));
-    buffer_printf(&line, ",\"decision\":\"%s\"", answer_word(judge->decision.answer));
-    judge_add_json(judge, &line);
-    buffer_add_text(&line, "}\n");
-    UNUSED bool logged =
-        fd >= 0 && !line.failed && file_write_all(fd, buffer_reader(&line)) && logfile_rotate(path, &ignored);
-    file_close(&fd);
-    buffer_free(&line);
+    buffer_printf(&decision, "{\"agent\":\"%s\",\"tool\":", agent->name);
+    escape_json(&decision, reader_of(tool, strnlen(tool, TOOL_NAME_MAX)));
+    buffer_printf(&decision, ",\"decision\":\"%s\"", answer_word(judge->decision.answer));
+    judge_add_json(judge, &decision);
+    buffer_add_text(&decision, "}");
+    if (relay)
+        relay(buffer_reader(&decision));
+    else
+        decision_log(judge->project, policy_settings(judge->hosts->policy)->log, buffer_reader(&decision));
+    buffer_free(&decision);
 }
 
 static bool print_reply(const struct judge *judge, const struct agent *agent, json_t *message, const char *reason)
@@ -119,7 +111,7 @@ static bool find_project(struct project *project, const struct agent *agent, con
 }
 
 /* Returns -1, with the error set, if there is no decision. */
-static int decide(const struct agent *agent, json_t *message, struct error *error)
+static int decide(const struct agent *agent, json_t *message, hook_relay *relay, struct error *error)
 {
     struct project project;
     struct policy_sources sources;
@@ -129,21 +121,22 @@ static int decide(const struct agent *agent, json_t *message, struct error *erro
         return status;
     sources.may_be_empty = true;
     struct clash *clash = clash_load(&sources, NULL, error);
-    struct policy *policy = clash ? policy_load(&sources, NULL, error) : NULL;
-    struct judge judge = {.project = &project, .clash = clash, .policy = policy};
+    struct hosts hosts = {.sources = sources};
+    struct judge judge = {.project = &project, .clash = clash, .hosts = &hosts};
 
-    if (policy && clash_check_readable(clash, error) && hook_judge_call(&judge, agent, message, error)) {
-        log_decision(&judge, agent, message);
+    if (clash && clash_check_readable(clash, error) && hook_judge_call(&judge, agent, message, error) &&
+        hosts_settle(&hosts, error)) {
+        log_decision(&judge, agent, message, relay);
         status = answer(&judge, agent, message);
     }
     judge_free(&judge);
-    policy_free(policy);
+    policy_free(hosts.policy);
     clash_free(clash);
     approval_sources_close(&sources);
     return status;
 }
 
-int hook_answer(const struct agent *agent)
+int hook_answer(const struct agent *agent, hook_relay *relay)
 {
     struct error error;
 
@@ -151,7 +144,7 @@ int hook_answer(const struct agent *agent)
     signal(SIGALRM, give_up);
     alarm(SECONDS_MAX);
     json_t *message = read_message(&error);
-    int status = message ? decide(agent, message, &error) : -1;
+    int status = message ? decide(agent, message, relay, &error) : -1;
 
     if (status < 0)
         error_print("snigate", &error);

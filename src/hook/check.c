@@ -35,15 +35,19 @@ static void describe(const struct judge *judge, struct buffer *out)
     escape_display(out, buffer_reader(&judge->rewritten));
 }
 
-static int report(struct judge *judge, const char *folder, enum hook_question question, const char *subject, bool json)
+static void ask(struct judge *judge, const char *folder, enum hook_question question, const char *subject)
 {
-    struct buffer out = {0};
-
     if (question == HOOK_EXEC)
         judge_line(judge, folder, subject);
     else
         judge_path(judge, folder, subject,
                    (struct access){.operation = question == HOOK_READ ? CLASH_READ : CLASH_WRITE});
+}
+
+static int report(const struct judge *judge, bool json)
+{
+    struct buffer out = {0};
+
     (json ? describe_as_json : describe)(judge, &out);
     must_be_whole(&out);
     puts(buffer_text(&out));
@@ -66,12 +70,14 @@ int hook_check(const struct project *project, const struct policy_flags *flags, 
     sources.flags = flags;
     sources.may_be_empty = true;
     struct clash *clash = clash_load(&sources, NULL, error);
-    struct policy *policy = clash ? policy_load(&sources, notices, error) : NULL;
-    struct judge judge = {.project = project, .clash = clash, .policy = policy};
-    int status = policy ? report(&judge, folder, question, subject, json) : EXIT_USAGE;
+    struct hosts hosts = {.sources = sources, .notices = notices};
+    struct judge judge = {.project = project, .clash = clash, .hosts = &hosts};
 
+    if (clash)
+        ask(&judge, folder, question, subject);
+    int status = clash && hosts_settle(&hosts, error) ? report(&judge, json) : EXIT_USAGE;
     judge_free(&judge);
-    policy_free(policy);
+    policy_free(hosts.policy);
     clash_free(clash);
     approval_sources_close(&sources);
     return status;

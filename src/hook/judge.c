@@ -71,10 +71,30 @@ void judge_tool(struct judge *judge, const char *name)
     judge_note(judge, finding_of(clash_judge_tool(judge->clash, name), ACTION_TOOL, name));
 }
 
+static bool load_hosts(struct hosts *hosts, bool skim)
+{
+    if (!hosts->policy && !hosts->broken) {
+        hosts->sources.skim = skim;
+        hosts->policy = policy_load(&hosts->sources, hosts->notices, &hosts->error);
+        hosts->broken = !hosts->policy;
+    }
+    return !hosts->broken;
+}
+
+bool hosts_settle(struct hosts *hosts, struct error *error)
+{
+    if (!load_hosts(hosts, true))
+        *error = hosts->error;
+    return !hosts->broken;
+}
+
 void judge_target(struct judge *judge, const struct target *target)
 {
-
-    struct verdict verdict = policy_foresee(judge->policy, target);
+    if (!load_hosts(judge->hosts, false)) {
+        judge_note(judge, (struct finding){ANSWER_DENY, ACTION_FETCH, "host", "the policy is broken", {0}});
+        return;
+    }
+    struct verdict verdict = policy_foresee(judge->hosts->policy, target);
     struct target_text host = target_format_rule(target);
 
     bool by_rule = verdict.effect != EFFECT_ALLOW || verdict.reason == REASON_ALLOW_RULE;

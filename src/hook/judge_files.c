@@ -27,10 +27,10 @@ struct file_command {
 
 static const struct file_command file_commands[] = {
     {"echo printf which type man test [ basename dirname export unset read set", ROLE_NONE, "", "", false, false},
-    {"cat tac nl less more wc od xxd hexdump base64 strings cmp file stat ls du md5sum sha1sum sha256sum", ROLE_READS,
-     "", "", false, false},
+    {"cat tac nl less more wc od hexdump base64 strings cmp file stat ls du realpath readlink md5sum sha1sum sha256sum",
+     ROLE_READS, "", "", false, false},
     {"head tail", ROLE_READS, "nc", "", false, false},
-    {"cut sort", ROLE_READS, "koOt", "", false, false},
+    {"cut sort tree", ROLE_READS, "koOt", "", false, false},
     {"diff", ROLE_READS, "", "r", false, false},
     {"grep egrep fgrep", ROLE_READS, "ABCmef regexp file include exclude exclude-dir", "rR", true, false},
     {"rg ag", ROLE_READS, "ABCmgtTef regexp file glob type", NULL, true, false},
@@ -46,11 +46,13 @@ static const struct file_command file_commands[] = {
     {"ln", ROLE_LINKS, "t target-directory", "", false, false},
 };
 
+const struct clash_word this_folder = {.text = (char *)".", .known = true};
+
 /* One call's options and operands. */
 struct usage {
     struct shell_words operands; /* which borrow their text */
     struct clash_word target;    /* of -t */
-    bool recursive, in_place, script_by_option;
+    bool recursive, in_place, script_by_option, makes_folders;
 };
 
 static void judge_as(struct setting setting, const struct clash_word *path, enum clash_operation operation,
@@ -59,24 +61,56 @@ static void judge_as(struct setting setting, const struct clash_word *path, enum
     judge_word(setting.judge, setting.folders, path, (struct access){operation, weight, recursive});
 }
 
-/* A bare word is more often a subcommand than a path: `make dist` does not mention the folder. */
-static void judge_mention(struct setting setting, const struct clash_word *word, bool may_write)
+/* S_IFDIR and the like, in the likeliest folder; 0 if there is no such file. */
+static mode_t type_of(struct setting setting, const struct clash_word *word)
+{
+    const struct string_list *folders = &setting.folders->paths;
+    char *path = word->known ? path_resolve(folders->count ? folders->items[0] : "/", word->text, NULL) : NULL;
+    struct stat status;
+    mode_t type = path && stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+
+    free(path);
+    return type;
+}
+
+/* A bare word that names a folder is more often a subcommand, as in `make dist`; but not in `tar -C dist`. */
+static bool looks_like_path(struct setting setting, const struct clash_word *word, bool is_value)
+{
+    if (!word->text[0] || strchr(word->text, '\n') || strstr(word->text, "://"))
+        return false;
+    if (strpbrk(word->text, "/."))
+        return true;
+    mode_t type = type_of(setting, word);
+    return type && (is_value || type != S_IFDIR);
+}
+
+static void judge_mention(struct setting setting, const struct clash_word *word, bool is_value, bool may_write)
 {
     const char *equals = strchr(word->text, '=');
+    bool is_attached = !equals && word->text[0] == '-' && word->text[1] && word->text[1] != '-';
     struct clash_word path = *word;
 
-    path.text = equals ? (char *)equals + 1 : word->text;
-    if (!strpbrk(path.text, "/.") || strchr(path.text, '\n') || strstr(path.text, "://"))
+    path.text = equals ? (char *)equals + 1 : word->text + (is_attached ? strlen("-o") : 0);
+    if (!looks_like_path(setting, &path, is_value || equals))
         return;
     judge_as(setting, &path, CLASH_READ, WEIGHT_MENTIONED, false);
     if (may_write)
         judge_as(setting, &path, CLASH_WRITE, WEIGHT_MENTIONED, false);
 }
 
-void judge_mentions(struct setting setting, struct words arguments, bool may_write)
+void judge_mentions(struct setting setting, struct words arguments, enum mention mention)
 {
-    for (size_t i = 0; i < arguments.count; i++)
-        judge_mention(setting, &arguments.items[i], may_write);
+    const struct string_list *folders = &setting.folders->paths;
+
+    if (folders->count > 0 && strcmp(folders->items[0], setting.line->folder) != 0)
+        judge_mention(setting, &this_folder, true, mention != MENTION_READS);
+    for (size_t i = 0; i < arguments.count; i++) {
+        const char *before = i > 0 ? arguments.items[i - 1].text : "";
+        bool is_output = strncmp(arguments.items[i].text, "--output=", strlen("--output=")) == 0;
+
+        judge_mention(setting, &arguments.items[i], mention == MENTION_PATHS || before[0] == '-',
+                      mention != MENTION_READS || is_output);
+    }
 }
 
 /* As `grep -e PATTERN` and `chmod -w` do. */
@@ -95,11 +129,12 @@ static void read_option(struct setting setting, const struct file_command *comma
     usage->recursive =
         usage->recursive || option_has(option, command->recursing) || option_has(option, " recursive archive");
     usage->in_place |= command->edits && option_has(option, "i in-place");
+    usage->makes_folders |= option_has(option, "d directory");
     usage->script_by_option |= gives_script(command, option);
     if (option->value.text && names_target)
         usage->target = option->value;
     else if (option->value.text && (!command->has_script || option_has(option, "f file")))
-        judge_mention(setting, &option->value, !command->has_script);
+        judge_mention(setting, &option->value, command->role == ROLE_READS, !command->has_script);
 }
 
 static struct usage read_usage(struct setting setting, const struct file_command *command, struct words arguments)
@@ -120,17 +155,6 @@ static struct usage read_usage(struct setting setting, const struct file_command
     return usage;
 }
 
-static bool is_folder(struct setting setting, const struct clash_word *word)
-{
-    const struct string_list *folders = &setting.folders->paths;
-    char *path = word->known ? path_resolve(folders->count ? folders->items[0] : "/", word->text, NULL) : NULL;
-    struct stat status;
-    bool found = path && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-
-    free(path);
-    return found;
-}
-
 static void judge_inside(struct setting setting, const struct usage *usage, const char *source, bool known)
 {
     struct clash_word inside = {.text = must_format("%s/%s", usage->target.text, path_last_name(source)),
@@ -145,7 +169,7 @@ static void judge_destination(struct setting setting, const struct clash_word *s
     const struct string_list *folders = &setting.folders->paths;
     struct string_list matches = {0};
 
-    if (!is_folder(setting, &usage->target)) {
+    if (type_of(setting, &usage->target) != S_IFDIR) {
         judge_as(setting, &usage->target, CLASH_WRITE, WEIGHT_OPERAND, usage->recursive);
         return;
     }
@@ -186,7 +210,7 @@ static void judge_operands(struct setting setting, const struct file_command *co
     size_t first = command->has_script && !usage->script_by_option;
 
     if (usage->operands.count <= first && usage->recursive && operation == CLASH_READ)
-        judge_as(setting, &(struct clash_word){.text = (char *)".", .known = true}, CLASH_READ, WEIGHT_OPERAND, true);
+        judge_as(setting, &this_folder, CLASH_READ, WEIGHT_OPERAND, true);
     for (size_t i = first; i < usage->operands.count; i++) {
         judge_as(setting, &usage->operands.items[i], operation, WEIGHT_OPERAND, usage->recursive);
         if (usage->in_place)
@@ -221,7 +245,9 @@ bool judge_file_command(struct setting setting, struct words words)
         return command != end;
     struct usage usage = read_usage(setting, command, words_after(words, 1));
 
-    if (command->role >= ROLE_COPIES)
+    if (usage.makes_folders && strcmp(program_name(words), "install") == 0)
+        judge_operands(setting, &(struct file_command){.role = ROLE_WRITES}, &usage);
+    else if (command->role >= ROLE_COPIES)
         judge_transfer(setting, command->role, &usage);
     else
         judge_operands(setting, command, &usage);

@@ -65,15 +65,25 @@ static void change_folder(struct setting setting, struct words words)
     *old = new;
 }
 
+/* As in `for file in`. zsh ties `path` and its like to the variables that find programs. */
+static bool is_private_name(const char *name)
+{
+    return name[strspn(name, "abcdefghijklmnopqrstuvwxyz")] == '\0' && !strstr(name, "path");
+}
+
+/* Nearly every program has a variable that makes it run another, such as CC or RUSTC_WRAPPER. So only those known to
+ * be harmless leave an allow able to skip the agent's prompt. */
 void judge_assignment(struct setting setting, const struct clash_word *assignment)
 {
-    static const char *const starts[] = {"PATH",  "LD_",    "DYLD_",  "BASH",         "ENV",    "IFS", "GIT_",
-                                         "PAGER", "EDITOR", "VISUAL", "NODE_OPTIONS", "CDPATH", "HOME"};
+    static const char harmless[] =
+        "CI DEBUG VERBOSE TZ LANG LC_ALL TERM COLUMNS NO_COLOR FORCE_COLOR CLICOLOR NODE_ENV "
+        "RUST_LOG RUST_BACKTRACE RUST_TEST_THREADS CARGO_TERM_COLOR CGO_ENABLED GOOS GOARCH "
+        "PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE";
+    char *name = must_copy(reader_of(assignment->text, strcspn(assignment->text, "=")));
 
-    /* These can make an allowed program run another, so the allow no longer skips the agent's prompt. */
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(assignment->text, starts[i], strlen(starts[i])) == 0)
-            note_exec(setting, ANSWER_NONE, "line", "it sets a variable that can change what runs");
+    if (!is_private_name(name) && !name_is_among(name, harmless))
+        note_exec(setting, ANSWER_NONE, "line", "it sets a variable that can change what runs");
+    free(name);
 }
 
 void judge_program(struct setting setting, struct words words, bool transparent)
@@ -102,6 +112,36 @@ void judge_hidden(struct setting setting, const char *program)
     if (rule || guard_suspects(setting.line->text))
         judge_note(setting.judge, finding);
     judge_note(setting.judge, finding_of(clash_default(setting.judge->clash), ACTION_EXEC, program));
+}
+
+/* The word need not be a shell line at all, so only a deny in it counts, and only as a question. */
+static void judge_possible_script(struct setting setting, const struct clash_word *script)
+{
+    struct judge *judge = setting.judge,
+                 trial = {.project = judge->project, .clash = judge->clash, .hosts = judge->hosts};
+    struct line_context line = *setting.line;
+
+    trial.steps = judge->steps;
+    setting.judge = &trial;
+    setting.line = &line;
+    judge_script(setting, script, false);
+    if (judge_spend(judge, trial.steps - judge->steps) && trial.decision.answer == ANSWER_DENY) {
+        trial.decision.answer = ANSWER_ASK;
+        trial.decision.reason = "an argument may be run as a shell line, which would be denied";
+        judge_note(judge, trial.decision);
+    }
+    judge_free(&trial);
+}
+
+void judge_quoted(struct setting setting, struct words words)
+{
+    bool takes_lines = name_is_among(program_name(words), "ssh tmux screen parallel concurrently hyperfine");
+
+    for (size_t i = 1; i < words.count; i++)
+        if (words.items[i].known && strchr(words.items[i].text, ' ') &&
+            (takes_lines ||
+             name_is_among(words.items[i - 1].text, "-c -lc -ec -x --command --run --exec foreach --recursive")))
+            judge_possible_script(setting, &words.items[i]);
 }
 
 void judge_embedded(struct setting setting, struct words words)
@@ -138,8 +178,9 @@ void judge_command(struct setting setting, struct words words)
     if (!judge_wrapper(setting, words)) {
         judge_program(setting, words, false);
         if (!judge_file_command(setting, words) && strcmp(program_name(words), "snigate") != 0) {
-            judge_mentions(setting, words_after(words, 1), true);
+            judge_mentions(setting, words_after(words, 1), MENTION_WRITES);
             judge_embedded(setting, words);
+            judge_quoted(setting, words);
         }
     }
     setting.line->begun = true;
@@ -283,7 +324,7 @@ static void add_variables(struct line_context *line)
 
 void judge_line(struct judge *judge, const char *folder, const char *text)
 {
-    struct line_context line = {.text = text};
+    struct line_context line = {.text = text, .folder = folder};
     struct folders folders = {0};
     struct setting setting = {.judge = judge, .line = &line, .folders = &folders};
 

@@ -1,4 +1,5 @@
 /* Programs that run other commands. */
+#include "base/path.h"
 #include "hook/judge_command.h"
 
 #include <stdlib.h>
@@ -127,10 +128,19 @@ static void judge_input(struct setting setting, struct words words, bool same_sh
         judge_hidden(setting, words.items->text);
 }
 
+/* A script in a file is out of sight anyway, so "$VENV/bin/activate" is no worse than its plain spelling. */
+static bool may_be_stream(const struct clash_word *script)
+{
+    const char *name = path_last_name(script->text);
+
+    return strncmp(script->text, "/dev/", strlen("/dev/")) == 0 ||
+           (script->text[0] == '*' && (strpbrk(name, "*?[") || name_is_among(name, "stdin 0")));
+}
+
 static void judge_shell(struct setting setting, const struct wrapper *wrapper, struct words words)
 {
     struct words rest = words_after(words, 1);
-    bool inline_script = false, from_input = false, only_looks = false;
+    bool inline_script = false, from_input = false, only_looks = false, reads_more = false;
 
     while (rest.count > 0) {
         struct option option = option_read(rest, wrapper->valued);
@@ -142,20 +152,21 @@ static void judge_shell(struct setting setting, const struct wrapper *wrapper, s
         inline_script |= reader_contains(option.letters, 'c');
         from_input |= reader_contains(option.letters, 's');
         only_looks |= is_word(rest.items, "--version --help");
+        reads_more |= option_has(&option, "C rcfile init-file init-command");
         rest = words_after(rest, option.length);
     }
     inline_script &= rest.count > 0;
     from_input = !only_looks && (from_input || rest.count == 0 || is_word(rest.items, "/dev/stdin /dev/fd/0"));
-    judge_program(setting, words, inline_script);
+    judge_program(setting, words, inline_script && !reads_more);
     if (inline_script)
         judge_script(setting, rest.items, wrapper->traits & SAME_SHELL);
     else if (from_input)
         judge_input(setting, words, wrapper->traits & SAME_SHELL);
-    else if (rest.count > 0 && (rest.items->text[0] == '*' || strncmp(rest.items->text, "/dev/", strlen("/dev/")) == 0))
+    else if (rest.count > 0 && may_be_stream(rest.items))
         judge_hidden(setting, words.items->text);
     else if (rest.count > 0)
         judge_word(setting.judge, setting.folders, rest.items, (struct access){CLASH_READ, WEIGHT_OPERAND, false});
-    judge_mentions(setting, words_after(rest, 1), true);
+    judge_mentions(setting, words_after(rest, 1), MENTION_WRITES);
 }
 
 /* `trap` and `alias` keep a line for later. */
@@ -179,19 +190,20 @@ static void judge_deferred(struct setting setting, UNUSED const struct wrapper *
 
 static void judge_find(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
 {
-    static const struct clash_word here = {.text = (char *)".", .known = true};
     struct words roots = {words.items + 1, 0};
 
     judge_program(setting, words, false);
     while (roots.count + 1 < words.count && !strchr("-(!", roots.items[roots.count].text[0]))
         roots.count++;
-    roots = roots.count ? roots : (struct words){&here, 1};
+    roots = roots.count ? roots : (struct words){&this_folder, 1};
     for (size_t i = 1; i < words.count; i++) {
         struct words command = {words.items + i + 1, 0};
 
         for (size_t j = 0; is_word(&words.items[i], "-delete") && j < roots.count && judge_spend(setting.judge, 1); j++)
             judge_word(setting.judge, setting.folders, &roots.items[j],
                        (struct access){CLASH_DELETE, WEIGHT_POSSIBLE, true});
+        if (is_word(&words.items[i - 1], "-fprint -fprint0 -fprintf -fls"))
+            judge_word(setting.judge, setting.folders, &words.items[i], (struct access){.operation = CLASH_WRITE});
         if (!is_word(&words.items[i], "-exec -execdir -ok -okdir"))
             continue;
         while (++i < words.count && !is_word(&words.items[i], "; +"))
@@ -200,14 +212,46 @@ static void judge_find(struct setting setting, UNUSED const struct wrapper *wrap
     }
 }
 
+/* Where git's own options end. An unknown folder after -C is surely not the subcommand, so it is put as a path. */
+static size_t find_git_verb(struct shell_words *words)
+{
+    size_t at = 1;
+
+    while (at < words->count) {
+        struct option option =
+            option_read((struct words){words->items + at, words->count - at}, "Cc git-dir work-tree");
+
+        if (option.length == 0)
+            break;
+        if (option.length == 2 && is_word(&words->items[at], "-C") && !option.value.known && !option.value.several)
+            words->items[at + 1].text = (char *)"*[./]*";
+        at += option.length;
+    }
+    return at;
+}
+
 static void judge_git(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
 {
-    judge_program(setting, words, false);
+    struct shell_words read = {0};
+
+    for (size_t i = 0; i < words.count; i++)
+        shell_words_add(&read, words.items[i]);
+    struct words rest = words_after(words, find_git_verb(&read));
+    const struct clash_word *verb = rest.count > 0 ? rest.items : &any_words;
+
+    judge_program(setting, (struct words){read.items, read.count}, false);
     judge_mentions(setting, words_after(words, 1),
-                   words.count < 2 || !is_word(&words.items[1], "add blame commit diff grep log ls-files show status"));
+                   is_word(verb, "add blame commit diff grep log ls-files show status") ? MENTION_READS
+                   : is_word(verb, "clean mv restore rm")                               ? MENTION_PATHS
+                                                                                        : MENTION_WRITES);
+    if (is_word(verb, "bisect rebase submodule")) {
+        judge_embedded(setting, words);
+        judge_quoted(setting, words);
+    }
     for (size_t i = 1; i < words.count; i++)
         if (strncasecmp(words.items[i].text, "alias.", strlen("alias.")) == 0)
             judge_hidden(setting, words.items->text);
+    free(read.items);
 }
 
 static void judge_apply_patch(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)

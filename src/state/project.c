@@ -203,6 +203,10 @@ bool project_make_folders(const struct project *project, struct error *error)
     struct project_path container = project_path(project, PROJECT_CONTAINER_FOLDER);
     struct project_path sockets = project_socket_folder(project);
 
+    if (getenv(SANDBOX_VARIABLE) && access(project->folder, W_OK) != 0 && errno != ENOENT) {
+        error_set(error, "inside `snigate run`, the policy and snigate's state are read-only");
+        return error_fix(error, "run this in another terminal");
+    }
     if (!project_check_state(project, error) ||
         !file_make_folders(project_path(project, PROJECT_SESSION_FOLDER).text, 0700, error) ||
         !file_make_folders(sockets.text, 0700, error))

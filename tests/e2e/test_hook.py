@@ -173,6 +173,26 @@ def test_decisions_are_logged_without_secrets(hook, workspace, snigate):
     assert "\x1b" not in refusal.stderr + snigate("log", status=0).stdout
 
 
+def test_a_log_on_standard_output_makes_no_file(hook, workspace, snigate):
+    workspace.write(workspace.config / "config.yaml", 'proxy:\n  log: "-"\n')
+    assert hook.shell("git push") == "deny"
+    assert not (workspace.project / "-").exists()
+    assert '"decision":"deny"' in (next(workspace.state.glob("*/log.jsonl"))).read_text()
+
+
+def test_only_a_fetch_compiles_a_long_list(hook, workspace):
+    hosts = "".join(f"h{number}.example.com\n" for number in range(2000))
+    workspace.write(workspace.config / "config.yaml", "proxy:\n  files: [hosts]\n")
+    workspace.write(workspace.config / "hosts", hosts)
+    assert hook.answer("WebFetch", {"url": "https://h1999.example.com/"}) == "allow"
+    workspace.write(workspace.config / "hosts", hosts + "https://bad/\n")
+    assert hook.shell("cargo build") == "allow"
+    result = hook.call("WebFetch", {"url": "https://h1.example.com/"}, status=2)
+    assert "hosts:2001" in result.stderr
+    workspace.write(workspace.config / "config.yaml", "proxy: [\n")
+    hook.call("Bash", {"command": "cargo build"}, status=2)
+
+
 SETTINGS = """\ufeff{\r
 \t// a "note", with a } in it\r
 \t"ratio": 0.10, "big": 123456789012345678901234567890, "url": "https://example.com/*",\r

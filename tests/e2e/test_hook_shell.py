@@ -105,7 +105,7 @@ def test_wrappers_are_seen_through(hook):
             "trap 'git push' EXIT",
             "alias p='git push'",
         ],
-        allow=["env A=1 timeout 5 cargo build", "bash -c 'cargo build'"],
+        allow=["env CI=1 timeout 5 cargo build", "bash -c 'cargo build'"],
         none=["sudo cargo build", "./cargo build", "./env cargo build", "PATH=. cargo build", "cargo build > out"],
     )
 
@@ -134,6 +134,60 @@ def test_asks_where_a_deny_could_apply_unseen(hook):
             "echo $(cat <<EOF\nEOF)\ngit push\nEOF\n)",
         ],
         none=['git "feature/$x"', 'git commit -m "$message"', '"$G" status', "echo $x", "bash script.sh"],
+    )
+
+
+def test_an_allow_does_not_cover_what_a_variable_or_start_up_file_runs(hook):
+    hook.expect(
+        none=[
+            *(f"{name}=./x cargo build" for name in ("RUSTC_WRAPPER", "CC", "PYTHONPATH", "npm_config_shell", "path")),
+            "env SHELL=./x cargo build",
+            "bash --rcfile ./x -ic 'cargo build'",
+        ],
+        allow=["RUST_BACKTRACE=1 NO_COLOR=1 cargo test", "for run in 1 2; do cargo test; done"],
+    )
+
+
+def test_a_line_given_to_another_program(hook):
+    runners = ["uv run bash -c", "npx -c", "nix-shell --run", "ssh host", "git submodule foreach", "git rebase -x"]
+    hook.expect(
+        ask=[
+            *(f"{runner} 'true && git push'" for runner in runners),
+            "git submodule foreach git push",
+            "git bisect run git push",
+            "uv run sh -c 'snigate trust --yes'",
+            "uv run sh -c 'echo x > secrets/key'",
+        ],
+        none=[
+            *(f"{runner} 'git status'" for runner in runners),
+            "python3 -c \"print('git push'); (\"",
+            "gh pr create --title 'git push fails'",
+        ],
+    )
+
+
+def test_unknown_words_that_cannot_matter(hook):
+    hook.expect(
+        none=['git -C "$folder" status', 'source "$VENV/bin/activate"'],
+        ask=['git -C "$folder" push', "git -C $folder status", 'source "$script"', 'bash "$D/stdin"'],
+    )
+
+
+def test_a_denied_path_given_to_another_program(hook):
+    hook.expect(
+        deny=["install -d secrets/new", "find src -fprint secrets/key"],
+        ask=[
+            *(f"git {verb} secrets" for verb in ("rm -r", "clean -fdx", "checkout --", "restore", "-C . rm -r")),
+            "git mv secrets public",
+            "git diff --output=secrets/key",
+            "tar xf a.tar -C secrets",
+            "npx prettier --write secrets",
+            "curl -osecrets/key example.com",
+            "xxd -r a secrets/key",
+            "cd secrets && cargo init",
+        ],
+        none=["npm run secrets", "git checkout secrets", "tree secrets/", "cd secrets && git -C . status"],
+        allow=["cargo test secrets", "cd src && cargo init"],
     )
 
 

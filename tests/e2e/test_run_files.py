@@ -64,6 +64,13 @@ def test_outside_a_project_and_at_home_the_folder_is_read_only(sandbox, workspac
     assert sandbox.succeeding("ls", "touch .bashrc", cwd=workspace.home) == ["ls"]
 
 
+def test_a_failure_outside_a_project_is_explained(sandbox, workspace):
+    (workspace.root / "fresh").mkdir()
+    assert "git init" in sandbox.run("touch", "x", cwd="../fresh", status=1).stderr
+    assert sandbox.run("true", cwd="../fresh", status=0).stderr == ""
+    assert sandbox.run("false", status=1).stderr == ""
+
+
 def test_the_announced_example(sandbox, workspace, internet):
     internet.web("github.com")
     other = internet.web("other.example")

@@ -1,5 +1,6 @@
 """`snigate run` as a process: statuses, signals, the terminal and job control."""
 
+import json
 import os
 import re
 import select
@@ -186,3 +187,42 @@ def test_the_terminal_works_but_takes_no_pushed_input(terminal, workspace):
     """
     terminal.type(f"snigate run -- {PYTHON} {workspace.write('push.py', script).name}\n")
     assert "-1 1 -1 1 -1 1 /dev/console ['ptmx'] /dev/pts/0" in terminal.expect("outer> ")
+
+
+def hook_lines(workspace):
+    lines = map(json.loads, workspace.snigate("log", "--json", status=0).stdout.splitlines())
+    return [line for line in lines if line.get("event") == "hook"]
+
+
+def test_a_hooks_decision_inside_is_logged(sandbox, workspace):
+    sandbox.rules('(policy "main" (deny (exec "git" "push" *)))')
+    call = json.dumps({"tool_name": "Bash", "tool_input": {"command": "git push"}})
+    sandbox.run("snigate", "hook", "claude", input=call, status=2)
+    [line] = hook_lines(workspace)
+    assert (line["agent"], line["decision"], line["subject"]) == ("claude", "deny", "git")
+
+
+def test_the_command_can_log_nothing_but_a_few_decisions(sandbox, workspace):
+    script = """
+        import socket
+        out, to = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), b"\\0snigate-decisions".ljust(108, b"\\0")
+        for text in [b"", b"not JSON", *[b'{"decision":"a\\\\nb","verdict":"deny","time":"then"}'] * 5000]:
+            out.sendto(text, to)
+    """
+    sandbox.python(script, status=0)
+    lines = hook_lines(workspace)
+    assert lines
+    assert all(line.keys() == {"time", "event", "decision"} and line["decision"] == "a\nb" for line in lines)
+    assert len(lines) <= 100 * (len({line["time"][:19] for line in lines}) + 1)
+
+
+def test_a_bad_rule_far_down_a_list_is_a_fault_of_the_policy(sandbox, workspace):
+    hosts = workspace.write(workspace.home / "hosts", "".join(f"h{n}.example.com\n" for n in range(2000)) + "a b/\n")
+    assert "hosts:2001" in sandbox.run("touch", "ran", flags=["--allow-file", hosts], status=2).stderr
+    assert not (workspace.project / "ran").exists()
+
+
+def test_changing_the_policy_from_inside_says_where_to_do_it(sandbox):
+    result = sandbox.run("snigate", "allow", "example.com")
+    assert result.returncode != 0
+    assert "another terminal" in result.stderr

@@ -9,13 +9,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct project project = {.root = "/project", .folder = "/state"};
     static struct clash *clash;
-    static struct policy *policy;
+    static struct hosts hosts;
     struct error error;
     char *text = must_copy(reader_of(data, size));
 
     clash = clash ? clash : load_clash_text(reader_of_text(rules), NULL, &error);
-    policy = policy ? policy : load_project_text(reader_of_text("proxy: {domains: [example.com]}"), &error);
-    struct judge judge = {.project = &project, .clash = clash, .policy = policy};
+    if (!hosts.policy)
+        hosts.policy = load_project_text(reader_of_text("proxy: {domains: [example.com]}"), &error);
+    struct judge judge = {.project = &project, .clash = clash, .hosts = &hosts};
 
     judge_line(&judge, "/project", text);
     if (!judge.decision.reason)

@@ -21,6 +21,10 @@ bool sandbox_is_inside(void)
     return getenv(SANDBOX_VARIABLE) != NULL;
 }
 
+void sandbox_pass_decision(UNUSED struct reader decision)
+{
+}
+
 bool sandbox_narrow(UNUSED const struct sandbox *sandbox, UNUSED bool keeps_network, struct error *error)
 {
     error_set(error, "on macOS, `run` cannot enforce a :sandbox");

@@ -68,6 +68,7 @@ static void build(struct init *init)
     tell(setup, &message);
     for (size_t i = 0; i < message.network.count; i++)
         close(message.network.sockets[i].fd);
+    close(message.network.decisions);
     /* Meanwhile the gate starts. */
     if (!mounts_build(&setup->layout, &error) || !mount_keeper_start(&init->keeper, &setup->layout, &error))
         fail(setup, &error);

@@ -222,5 +222,6 @@ bool network_build(struct network *network, struct error *error)
         if (!open_socket(network, &families[i], GATE_SOCKET_TRANSPARENT) ||
             !open_socket(network, &families[i], GATE_SOCKET_DNS_UDP))
             return error_set_errno(error, "cannot listen in the sandbox");
-    return true;
+    network->decisions = decisions_listen();
+    return network->decisions >= 0 || error_set_errno(error, "cannot listen in the sandbox");
 }

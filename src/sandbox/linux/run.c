@@ -16,6 +16,7 @@
 
 struct supervisor {
     int channel, signals, terminal;
+    struct decisions decisions;
     bool had_terminal;
     bool stop_came_from_outside;
 };
@@ -94,15 +95,19 @@ static void pass_signal(struct supervisor *supervisor)
         message_send(supervisor->channel, &(struct message){MESSAGE_SIGNAL, .number = (int)signal.ssi_signo});
 }
 
-static bool follow_command(struct supervisor *supervisor, int *status, struct error *error)
+static bool follow_command(const struct sandbox *sandbox, struct supervisor *supervisor, int *status,
+                           struct error *error)
 {
-    struct pollfd sources[] = {{supervisor->signals, POLLIN, 0}, {supervisor->channel, POLLIN, 0}};
+    struct pollfd sources[] = {
+        {supervisor->signals, POLLIN, 0}, {supervisor->channel, POLLIN, 0}, {supervisor->decisions.fd, POLLIN, 0}};
     struct message message = {.kind = MESSAGE_START};
     bool sent UNUSED = message_send(supervisor->channel, &message);
 
     for (;;) {
         if (poll(sources, COUNT_OF(sources), -1) < 0 && errno != EINTR)
             return error_set_errno(error, "cannot wait for the command");
+        if (sources[2].revents)
+            decisions_take(&supervisor->decisions, sandbox);
         if (sources[0].revents) {
             pass_signal(supervisor);
         } else if (sources[1].revents) {
@@ -131,10 +136,12 @@ static bool supervise(const struct sandbox *sandbox, struct supervisor *supervis
     struct private_gate gate;
     struct message message;
 
-    if (!receive(supervisor->channel, &message, error) ||
-        !private_gate_start(&gate, sandbox, message.network.sockets, message.network.count, error))
+    if (!receive(supervisor->channel, &message, error))
         return false;
-    bool ran = follow_command(supervisor, status, error);
+    supervisor->decisions.fd = message.network.decisions;
+    if (!private_gate_start(&gate, sandbox, message.network.sockets, message.network.count, error))
+        return false;
+    bool ran = follow_command(sandbox, supervisor, status, error);
     reclaim_terminal(supervisor);
     private_gate_finish(&gate);
     return ran;
@@ -142,7 +149,7 @@ static bool supervise(const struct sandbox *sandbox, struct supervisor *supervis
 
 static bool start_and_wait(struct setup *setup, const sigset_t *signals, int *status, struct error *error)
 {
-    struct supervisor supervisor = {.channel = -1};
+    struct supervisor supervisor = {.channel = -1, .decisions.fd = -1};
     pid_t init = start_init(setup, &supervisor.channel, error);
 
     publisher_close(&setup->publisher, NULL);
@@ -155,6 +162,9 @@ static bool start_and_wait(struct setup *setup, const sigset_t *signals, int *st
     /* Stand-ins must stay until nothing runs inside. */
     if (init > 0 && kill(init, SIGKILL) == 0)
         waitpid(init, NULL, 0);
+    while (decisions_take(&supervisor.decisions, setup->sandbox))
+        continue;
+    file_close(&supervisor.decisions.fd);
     file_close(&supervisor.channel);
     file_close(&supervisor.signals);
     file_close(&supervisor.terminal);
