@@ -26,6 +26,7 @@ struct layout_entry {
     mode_t type;  /* the place's, or that of what now stands there */
     bool mounted; /* needs a mount of its own, if it exists */
     bool stands_in;
+    bool leads_on; /* something else is mounted below it */
     bool guarded; /* that mount is all that keeps the command out */
 };
 

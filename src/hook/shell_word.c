@@ -139,6 +139,8 @@ static void add_variable(struct shell_parser *parser, struct buffer *draft, stru
 
     if (value && (quoted || !strpbrk(value, " \t\n*?[")))
         draft_add_literal(draft, reader_of_text(value));
+    else if (reader_equals(name, "$") || reader_equals(name, "?"))
+        buffer_add_text(draft, "[0-9]*"); /* a number, which cannot lead to another folder */
     else
         buffer_add_byte(draft, quoted && !reader_contains(name, '@') ? MARK_UNKNOWN : MARK_SPLIT);
 }

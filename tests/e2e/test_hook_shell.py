@@ -168,7 +168,8 @@ def test_a_line_given_to_another_program(hook):
 
 def test_unknown_words_that_cannot_matter(hook):
     hook.expect(
-        none=['git -C "$folder" status', 'source "$VENV/bin/activate"'],
+        none=['git -C "$folder" status', 'source "$VENV/bin/activate"', 'echo x > "/tmp/out.$$"'],
+        deny=["echo x > secrets/$$"],
         ask=['git -C "$folder" push', "git -C $folder status", 'source "$script"', 'bash "$D/stdin"'],
     )
 

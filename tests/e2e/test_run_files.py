@@ -146,6 +146,15 @@ def test_a_denied_read_hides_files_and_folders(sandbox, workspace):
     assert sandbox.succeeding(*lines) == ["ls ~"]
 
 
+def test_git_does_not_take_a_hidden_folder_for_deleted(sandbox, workspace):
+    workspace.write("secrets/deep/key", "kept")
+    sandbox.rules('(policy "main" (deny (fs read "./secrets" *)))')
+    make_repository(workspace)
+    workspace.run("sh", "-c", "git add -A && git commit -qm second", status=0)
+    sandbox.sh("echo x >new && git add -A && git commit -qam third", status=0)
+    assert workspace.run("git", "show", "--name-only", "--format=", status=0).stdout == "new\n"
+
+
 def test_rules_add_places_and_single_operations(sandbox, workspace):
     shared, drop = workspace.root / "shared", workspace.root / "drop"
     workspace.write(shared / "keep/file", "")

@@ -165,6 +165,8 @@ bool layout_prepare(struct layout *layout, const struct access_plan *plan, struc
                          ((around == VIEW_WRITABLE || around == VIEW_READ_ONLY) && view == VIEW_HIDDEN);
         if (entry->mounted && !occupy(layout, entry, parent, error))
             return false;
+        for (size_t above = i; entry->mounted && above > 0; above = plan->places[above].parent)
+            layout->entries[plan->places[above].parent].leads_on = true;
         warn_of_loss(entry);
     }
     return true;

@@ -22,8 +22,9 @@ static const struct file_system {
     [PLACE_PROCESSES] = {"proc", NULL, NULL, INERT | MOUNT_ATTR_NOEXEC},
 };
 
-/* It can be passed through, to what is mounted below it. */
-static const struct file_system unlistable = {"tmpfs", "mode", "0111", INERT};
+/* A hidden folder is closed, and not merely empty, or `git commit -a` would record its files as deleted. Where something
+ * is mounted below it, it can only be unlistable. */
+static const struct file_system closed = {"tmpfs", "mode", "0", INERT}, unlistable = {"tmpfs", "mode", "0111", INERT};
 
 int open_exactly(const char *path, int flags)
 {
@@ -62,9 +63,11 @@ static int new_tree(const struct file_system *kind)
 }
 
 /* A device cannot be opened on a mount that allows none. */
-static int blank_tree(mode_t type)
+static int blank_tree(mode_t type, bool leads_on)
 {
-    return type == S_IFDIR ? new_tree(&unlistable) : copy_tree(open_exactly("/dev/null", 0), INERT | MOUNT_ATTR_RDONLY);
+    if (type == S_IFDIR)
+        return new_tree(leads_on ? &unlistable : &closed);
+    return copy_tree(open_exactly("/dev/null", 0), INERT | MOUNT_ATTR_RDONLY);
 }
 
 /* Takes over `target`. */
@@ -86,7 +89,7 @@ bool mounts_cover(int folder, const char *name, enum view view)
         file_close(&target);
         return false;
     }
-    int tree = view == VIEW_HIDDEN ? blank_tree(status.st_mode & S_IFMT) : copy_tree(dup(target), 0);
+    int tree = view == VIEW_HIDDEN ? blank_tree(status.st_mode & S_IFMT, false) : copy_tree(dup(target), 0);
     if (tree >= 0 && !restrict_mount(tree, MOUNT_ATTR_RDONLY, AT_RECURSIVE))
         file_close(&tree);
     bool attached = attach(tree, target);
@@ -113,7 +116,7 @@ static int tree_for(const struct layout_entry *entry)
     if (entry->stands_in)
         return stand_in_tree();
     if (entry->view == VIEW_HIDDEN)
-        return blank_tree(entry->type);
+        return blank_tree(entry->type, entry->leads_on);
     return copy_tree(open_exactly(entry->place->path, 0), entry->view == VIEW_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
 }
 
