@@ -27,7 +27,7 @@ struct layout_entry {
     bool mounted; /* needs a mount of its own, if it exists */
     bool stands_in;
     bool leads_on; /* something else is mounted below it */
-    bool guarded; /* that mount is all that keeps the command out */
+    bool guarded;  /* that mount is all that keeps the command out */
 };
 
 struct stand_in {

@@ -1,8 +1,8 @@
 /* The path filters of `fs` rules, resolved as they are read. */
 #include "base/path.h"
+#include "base/worktree.h"
 #include "policy/clash_document.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,50 +63,10 @@ static bool resolve(const struct clash_document *document, const struct sexpr *f
                                                        "write the path that you mean, such as \".\"", error));
 }
 
-/* Where one of git's one-line files points, or NULL. */
-static char *read_git_pointer(const char *folder, const char *name, const char *prefix)
-{
-    char *file = must_format("%s/%s", folder, name), *target = NULL;
-    struct buffer content = {0};
-    struct error ignored;
-
-    if (file_read(file, PATH_MAX, &content, &ignored) == FILE_OK) {
-        struct reader line = reader_trimmed(buffer_reader(&content));
-        char *path = reader_accept(&line, prefix) ? must_copy(line) : NULL;
-
-        target = path ? path_resolve(folder, path, NULL) : NULL;
-        free(path);
-    }
-    buffer_free(&content);
-    free(file);
-    return target;
-}
-
-/* The repository behind the worktree at `folder`, or NULL. The workload can write the worktree's .git file, so the
- * repository must lie outside the worktree and name it in turn (gitrepository-layout(5)). */
-static char *backing_repository(const char *folder)
-{
-    char *own = read_git_pointer(folder, ".git", "gitdir: ");
-    char *back = own ? read_git_pointer(own, "gitdir", "") : NULL;
-    char *common = back ? read_git_pointer(own, "commondir", "") : NULL;
-    char *expected_back = must_format("%s/.git", folder);
-    char *expected_own = common ? must_format("%s/worktrees/%s", common, path_last_name(own)) : NULL;
-
-    if (common && (strcmp(back, expected_back) != 0 || strcmp(own, expected_own) != 0 || path_is_within(own, folder))) {
-        free(common);
-        common = NULL;
-    }
-    free(expected_own);
-    free(expected_back);
-    free(back);
-    free(own);
-    return common;
-}
-
 static void add_backing_repository(const struct clash_document *document, struct clash_pattern *pattern)
 {
     char *repository =
-        backing_repository(path_is_within(pattern->text, document->root) ? document->root : pattern->text);
+        worktree_repository(path_is_within(pattern->text, document->root) ? document->root : pattern->text);
 
     if (!repository)
         return;

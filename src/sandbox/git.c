@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/tree.h"
+#include "base/worktree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,19 +26,6 @@ static struct buffer contents(const char *folder, const char *name)
         buffer_clear(&text);
     free(path);
     return text;
-}
-
-/* Where a one-line file such as `.git` points, or NULL. */
-static char *pointer_in(const char *folder, const char *name, const char *prefix)
-{
-    struct buffer text = contents(folder, name);
-    struct reader line = reader_trimmed(buffer_reader(&text));
-    char *written = !reader_done(&line) && reader_accept(&line, prefix) ? must_copy(line) : NULL;
-    char *path = written ? path_resolve(folder, written, NULL) : NULL;
-
-    free(written);
-    buffer_free(&text);
-    return path;
 }
 
 static void add_named(struct access_plan *plan, const struct buffer *config, const char *section, const char *key,
@@ -124,34 +112,35 @@ static void guard_submodules(struct access_plan *plan, const char *folder, const
     free(path);
 }
 
-static bool take_if_equal(char *path, const char *expected)
+/* A workload could have written the `.git` file, so the folder that it names must point back. */
+static bool is_submodule_at(const char *repository, const char *root)
 {
-    bool equal = path && strcmp(path, expected) == 0;
+    struct buffer config = contents(repository, "config");
+    char *work_tree = named_work_tree(repository, &config);
+    bool is = work_tree && strcmp(work_tree, root) == 0 && tree_kind(repository, "HEAD") == TREE_FILE;
 
-    free(path);
-    return equal;
+    free(work_tree);
+    buffer_free(&config);
+    return is;
 }
 
-/* A workload could have written the `.git` file, so the folder that it names must point back. */
+/* The repository that a worktree's or submodule's git folder belongs to, or NULL. */
 static char *repository_behind(const char *root, const char *folder, bool *points_back)
 {
-    char *dot_git = must_format("%s/.git", root), *above = path_resolve(folder, "..", NULL);
+    char *linked = worktree_repository(root), *above = path_resolve(folder, "..", NULL);
     bool is_worktree = above && strcmp(path_last_name(above), "worktrees") == 0;
     char *repository = path_resolve(folder, is_worktree ? "../.." : ".", NULL);
-    struct buffer config = contents(folder, "config");
 
-    *points_back = repository && tree_kind(repository, "HEAD") == TREE_FILE &&
-                   (is_worktree ? take_if_equal(pointer_in(folder, "gitdir", ""), dot_git)
-                                : take_if_equal(named_work_tree(folder, &config), root));
-    buffer_free(&config);
+    *points_back = repository && (is_worktree ? linked && tree_kind(repository, "HEAD") == TREE_FILE
+                                              : is_submodule_at(repository, root));
     free(above);
-    free(dot_git);
+    free(linked);
     return repository;
 }
 
 void access_add_git(struct access_plan *plan, const char *root)
 {
-    char *dot_git = must_format("%s/.git", root), *named = pointer_in(root, ".git", "gitdir: ");
+    char *dot_git = must_format("%s/.git", root), *named = worktree_pointer(root, ".git", "gitdir: ");
     bool points_back = false;
     char *repository = named ? repository_behind(root, named, &points_back) : NULL;
     const char *home = getenv("HOME"), *guarded = repository ? repository : dot_git;

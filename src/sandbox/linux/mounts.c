@@ -22,8 +22,8 @@ static const struct file_system {
     [PLACE_PROCESSES] = {"proc", NULL, NULL, INERT | MOUNT_ATTR_NOEXEC},
 };
 
-/* A hidden folder is closed, and not merely empty, or `git commit -a` would record its files as deleted. Where something
- * is mounted below it, it can only be unlistable. */
+/* A hidden folder is closed, and not merely empty, or `git commit -a` would record its files as deleted. Where
+ * something is mounted below it, it can only be unlistable. */
 static const struct file_system closed = {"tmpfs", "mode", "0", INERT}, unlistable = {"tmpfs", "mode", "0111", INERT};
 
 int open_exactly(const char *path, int flags)
