@@ -1,11 +1,11 @@
 /* Carries bytes both ways between two non-blocking TCP sockets, with back-pressure and half-close.
  * An idle relay holds no buffer and no pipe: it borrows them from its pool only while bytes wait.
+ * When one socket fails, what came from it is still delivered, and only then is the other reset.
  * The process must ignore SIGPIPE, which splice cannot suppress. */
 #pragma once
 
 #include "base/buffer.h"
-
-#include <ev.h>
+#include "base/relay_pool.h"
 
 enum relay_end {
     RELAY_CLIENT,
@@ -14,9 +14,6 @@ enum relay_end {
 
 struct relay;
 struct relay_backlog;
-
-/* What the relays of one loop share. */
-struct relay_pool;
 
 struct relay_handler {
     /* Both directions ended, or `broken`: one side failed. The handler must call relay_close, and may free. */
@@ -34,7 +31,9 @@ struct relay_half {
     struct relay_backlog *backlog; /* read from this socket, and not yet taken by the other */
     uint64_t bytes;                /* passed on from this socket */
     uint64_t unseen;               /* how many more may pass without inspection */
-    bool paused, ended, shut, bulk, failed;
+    bool paused, ended, shut, bulk;
+    bool failed; /* the socket takes no more, but may still hold bytes to read */
+    bool cut;    /* it failed before its peer stopped sending, so its end must not pass for a proper one */
 };
 
 struct relay {
@@ -44,12 +43,6 @@ struct relay {
 };
 
 #define RELAY_UNINSPECTED UINT64_MAX
-
-/* With SNIGATE_RELAY=copy in the environment, its relays never splice. */
-MUST_USE struct relay_pool *relay_pool_new(struct ev_loop *loop);
-/* Gives idle pipes back to the kernel. */
-void relay_pool_trim(struct relay_pool *pool);
-void relay_pool_free(struct relay_pool *pool);
 
 /* The relay owns both sockets from here on. */
 void relay_start(struct relay *relay, struct relay_pool *pool, const struct relay_handler *handler, int client,
@@ -64,8 +57,8 @@ void relay_pause(struct relay *relay, enum relay_end from, bool paused);
 void relay_end_input(struct relay *relay, enum relay_end from);
 /* Whether bytes from this end still wait for the other to take them. */
 bool relay_has_backlog(const struct relay *relay, enum relay_end from);
-/* Finds a failed socket that the relay is not reading from, and so would not notice. */
-bool relay_has_dead_end(const struct relay *relay);
+/* Looks for the failure of a socket that the relay has stopped reading from, and so would not notice. */
+void relay_check_quiet_ends(struct relay *relay);
 /* Takes a socket back. The relay must be closed next. */
 MUST_USE int relay_release(struct relay *relay, enum relay_end end);
 /* Closes both sockets, with a reset if asked. */

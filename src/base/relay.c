@@ -1,25 +1,15 @@
 #include "base/relay.h"
 
 #include "base/socket.h"
-#include "base/splice.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* Half of a user's default allowance of pipe memory. Relays copy while all are lent. */
-#define PIPES_MAX 32
 /* Below this size, a copy costs less than a splice. */
 #define BULK_BYTES (16 * KIB)
-#define COPY_BYTES (64 * KIB)
-
-struct relay_pool {
-    struct ev_loop *loop;
-    bool may_splice, pipes_refused;
-    size_t open_pipes, idle_count;
-    struct splice_pipe idle[PIPES_MAX];
-    uint8_t scratch[COPY_BYTES];
-};
+/* What an end may send to a failed one while it reads that one's last words. Past this it may never read them. */
+#define DISCARD_BYTES (256 * KIB)
 
 /* What is in the pipe goes first. */
 struct relay_backlog {
@@ -27,59 +17,6 @@ struct relay_backlog {
     size_t piped;
     struct buffer bytes;
 };
-
-struct relay_pool *relay_pool_new(struct ev_loop *loop)
-{
-    struct relay_pool *pool = malloc(sizeof *pool);
-    const char *choice = getenv("SNIGATE_RELAY");
-
-    if (pool) {
-        /* The scratch pages stay untouched, and so cost nothing, until they are needed. */
-        memset(pool, 0, offsetof(struct relay_pool, scratch));
-        pool->loop = loop;
-        pool->may_splice = !choice || strcmp(choice, "copy") != 0;
-    }
-    return pool;
-}
-
-static void discard_pipe(struct relay_pool *pool, struct splice_pipe pipe)
-{
-    close(pipe.out);
-    close(pipe.in);
-    pool->open_pipes--;
-}
-
-void relay_pool_trim(struct relay_pool *pool)
-{
-    while (pool->idle_count > 0)
-        discard_pipe(pool, pool->idle[--pool->idle_count]);
-    pool->pipes_refused = false;
-}
-
-void relay_pool_free(struct relay_pool *pool)
-{
-    if (pool)
-        relay_pool_trim(pool);
-    free(pool);
-}
-
-static bool borrow_pipe(struct relay_pool *pool, struct splice_pipe *pipe)
-{
-    if (pool->idle_count > 0) {
-        *pipe = pool->idle[--pool->idle_count];
-        return true;
-    }
-    if (!pool->may_splice || pool->pipes_refused || pool->open_pipes == PIPES_MAX)
-        return false;
-    pool->pipes_refused = !splice_pipe_open(pipe);
-    pool->open_pipes += !pool->pipes_refused;
-    return !pool->pipes_refused;
-}
-
-static void return_pipe(struct relay_pool *pool, struct splice_pipe pipe)
-{
-    pool->idle[pool->idle_count++] = pipe;
-}
 
 static int destination(const struct relay *relay, enum relay_end from)
 {
@@ -91,62 +28,118 @@ static void drop_backlog(struct relay *relay, struct relay_half *half)
     if (!half->backlog)
         return;
     if (half->backlog->piped > 0)
-        discard_pipe(relay->pool, half->backlog->pipe);
+        relay_pool_discard(relay->pool, half->backlog->pipe);
     buffer_free(&half->backlog->bytes);
     free(half->backlog);
     half->backlog = NULL;
 }
 
-/* This direction can deliver no more. The other may still hold the failed peer's last words. */
-static void fail_half(struct relay *relay, struct relay_half *half)
+static void fail_end(struct relay *relay, enum relay_end end, int cause)
 {
-    drop_backlog(relay, half);
-    half->failed = true;
+    struct relay_half *half = &relay->halves[end], *other = &relay->halves[!end];
+
+    if (!half->failed) {
+        drop_backlog(relay, other);
+        other->unseen = DISCARD_BYTES;
+        half->failed = true;
+    }
+    /* A reset that follows the peer's FIN is reported as EPIPE. */
+    half->cut |= cause != EPIPE && !half->ended;
 }
 
-static bool wants_to_read(const struct relay_half *half)
+static void give_up(struct relay *relay)
 {
-    return !half->backlog && !half->paused && !half->ended && !half->failed;
+    for (enum relay_end end = RELAY_CLIENT; end <= RELAY_ORIGIN; end++) {
+        fail_end(relay, end, ECONNABORTED);
+        relay->halves[end].cut = true;
+    }
+}
+
+static bool is_reading(const struct relay_half *half)
+{
+    return !half->backlog && !half->paused && !half->ended;
+}
+
+/* An end whose peer failed is read only while the last words wait for it, lest it block in writing and never read. */
+static bool wants_to_read(const struct relay *relay, enum relay_end end)
+{
+    const struct relay_half *other = &relay->halves[!end];
+
+    return is_reading(&relay->halves[end]) && !(other->failed && is_reading(other));
+}
+
+/* Whether all that came from this failed end is in the other's socket, where a reset would still destroy it. */
+static bool is_lingering(const struct relay_half *half)
+{
+    return half->failed && !half->backlog && !is_reading(half);
+}
+
+static bool is_complete(const struct relay_half *half)
+{
+    return half->ended && !half->backlog && !half->cut;
 }
 
 static bool is_broken(const struct relay *relay)
 {
-    return relay->halves[0].failed || relay->halves[1].failed;
+    return !is_complete(&relay->halves[0]) || !is_complete(&relay->halves[1]);
 }
 
 static bool is_over(const struct relay *relay)
 {
-    const struct relay_half *halves = relay->halves;
-
-    if (is_broken(relay))
-        return !wants_to_read(&halves[0]) && !wants_to_read(&halves[1]);
-    return halves[0].ended && !halves[0].backlog && halves[1].ended && !halves[1].backlog;
+    if (!is_broken(relay) || (relay->halves[0].failed && relay->halves[1].failed))
+        return true;
+    for (enum relay_end end = RELAY_CLIENT; end <= RELAY_ORIGIN; end++)
+        if (is_lingering(&relay->halves[end]) && !socket_has_unsent(destination(relay, end)))
+            return true;
+    return false;
 }
 
-/* The one place that turns the relay's state into shutdowns and watched events. */
-static void settle(struct relay *relay)
+static void watch(struct relay *relay, enum relay_end end)
 {
-    struct ev_loop *loop = relay->pool->loop;
+    const struct relay_half *other = &relay->halves[!end];
+    ev_io *watcher = &relay->halves[end].watcher;
+    /* A socket that is shut for writing always counts as writable. */
+    bool awaits_sending = is_lingering(other) && !other->shut;
+    int events = (wants_to_read(relay, end) ? EV_READ : 0) | (other->backlog || awaits_sending ? EV_WRITE : 0);
 
-    if (is_over(relay)) {
-        ev_feed_event(loop, &relay->halves[0].watcher, EV_CUSTOM);
+    if (awaits_sending)
+        socket_wake_when_sent(watcher->fd);
+    if (events == (ev_is_active(watcher) ? watcher->events & (EV_READ | EV_WRITE) : 0))
         return;
-    }
+    ev_io_stop(relay->pool->loop, watcher);
+    ev_io_modify(watcher, events);
+    if (events)
+        ev_io_start(relay->pool->loop, watcher);
+}
+
+static void pass_on_ends(struct relay *relay)
+{
     for (enum relay_end end = RELAY_CLIENT; end <= RELAY_ORIGIN; end++) {
         struct relay_half *half = &relay->halves[end];
-        int events = (wants_to_read(half) ? EV_READ : 0) | (relay->halves[!end].backlog ? EV_WRITE : 0);
 
-        if (half->ended && !half->backlog && !half->shut) {
+        if (is_complete(half) && !half->shut && is_broken(relay)) {
             half->shut = true;
             shutdown(destination(relay, end), SHUT_WR);
         }
-        if (events == (ev_is_active(&half->watcher) ? half->watcher.events & (EV_READ | EV_WRITE) : 0))
-            continue;
-        ev_io_stop(loop, &half->watcher);
-        ev_io_modify(&half->watcher, events);
-        if (events)
-            ev_io_start(loop, &half->watcher);
     }
+}
+
+/* The one place that turns the relay's state into shutdowns and watched events. Returns false if it is over. */
+static bool settle(struct relay *relay)
+{
+    pass_on_ends(relay);
+    if (is_over(relay))
+        return false;
+    watch(relay, RELAY_CLIENT);
+    watch(relay, RELAY_ORIGIN);
+    return true;
+}
+
+/* For the handler's own calls, which must not find the relay gone when they return. */
+static void settle_later(struct relay *relay)
+{
+    if (!settle(relay))
+        ev_feed_event(relay->pool->loop, &relay->halves[0].watcher, EV_CUSTOM);
 }
 
 /* How many bytes a send or a splice took, or -1 if the socket failed. */
@@ -155,24 +148,34 @@ static ssize_t taken(ssize_t result)
     return result < 0 && socket_would_block() ? 0 : result;
 }
 
+/* Starts a backlog after a write that left bytes over, unless that write failed. */
+static bool open_backlog(struct relay *relay, enum relay_end from, ssize_t sent)
+{
+    struct relay_half *half = &relay->halves[from];
+
+    if (sent < 0)
+        fail_end(relay, !from, errno);
+    else if (!(half->backlog = calloc(1, sizeof *half->backlog)))
+        give_up(relay);
+    return half->backlog != NULL;
+}
+
 static void pass_on(struct relay *relay, enum relay_end from, struct reader bytes)
 {
     struct relay_half *half = &relay->halves[from];
 
-    if (half->failed || reader_done(&bytes))
+    if (relay->halves[!from].failed || reader_done(&bytes))
         return;
     half->bytes += bytes.length;
     if (!half->backlog) {
         ssize_t sent = taken(send(destination(relay, from), bytes.data, bytes.length, MSG_NOSIGNAL));
 
-        if (sent >= 0 && reader_skip(&bytes, (size_t)sent) && reader_done(&bytes))
+        if ((sent >= 0 && reader_skip(&bytes, (size_t)sent) && reader_done(&bytes)) || !open_backlog(relay, from, sent))
             return;
-        half->backlog = sent < 0 ? NULL : calloc(1, sizeof *half->backlog);
     }
-    if (half->backlog)
-        buffer_add_reader(&half->backlog->bytes, bytes);
-    if (!half->backlog || half->backlog->bytes.failed)
-        fail_half(relay, half);
+    buffer_add_reader(&half->backlog->bytes, bytes);
+    if (half->backlog->bytes.failed)
+        give_up(relay);
 }
 
 /* Returns false if the handler closed the relay. */
@@ -186,14 +189,14 @@ static bool flush_backlog(struct relay *relay, enum relay_end from)
         sent = taken(splice_move(backlog->pipe.out, destination(relay, from), backlog->piped));
         backlog->piped -= sent > 0 ? (size_t)sent : 0;
         if (backlog->piped == 0)
-            return_pipe(relay->pool, backlog->pipe);
+            relay_pool_return(relay->pool, backlog->pipe);
     }
     if (backlog->piped == 0 && backlog->bytes.length > 0) {
         sent = taken(send(destination(relay, from), backlog->bytes.data, backlog->bytes.length, MSG_NOSIGNAL));
         buffer_drop_front(&backlog->bytes, sent > 0 ? (size_t)sent : 0);
     }
     if (sent < 0) {
-        fail_half(relay, half);
+        fail_end(relay, !from, errno);
     } else if (backlog->piped == 0 && backlog->bytes.length == 0) {
         drop_backlog(relay, half);
         return !relay->handler->drained || relay->handler->drained(relay, from);
@@ -209,16 +212,12 @@ static ssize_t pump_by_splice(struct relay *relay, enum relay_end from, struct s
 
     half->bytes += count > 0 ? (size_t)count : 0;
     if (sent == count) {
-        return_pipe(relay->pool, pipe);
-        return count;
-    }
-    half->backlog = sent < 0 ? NULL : calloc(1, sizeof *half->backlog);
-    if (half->backlog) {
+        relay_pool_return(relay->pool, pipe);
+    } else if (open_backlog(relay, from, sent)) {
         half->backlog->pipe = pipe;
         half->backlog->piped = (size_t)(count - sent);
     } else {
-        discard_pipe(relay->pool, pipe);
-        fail_half(relay, half);
+        relay_pool_discard(relay->pool, pipe);
     }
     return count;
 }
@@ -229,37 +228,80 @@ static ssize_t pump_unseen(struct relay *relay, enum relay_end from)
     uint8_t *scratch = relay->pool->scratch;
     struct splice_pipe pipe;
 
-    if (half->bulk && borrow_pipe(relay->pool, &pipe)) {
+    if (half->bulk && relay_pool_borrow(relay->pool, &pipe)) {
         ssize_t count = pump_by_splice(relay, from, pipe);
 
         /* splice stops at TCP's urgent mark as it does at the end, so only recv may say that the stream ended. */
         if (count > 0 || (count < 0 && !socket_would_block()))
             return count;
     }
-    ssize_t count = recv(half->watcher.fd, scratch, smaller_of(half->unseen, COPY_BYTES), 0);
+    ssize_t count = recv(half->watcher.fd, scratch, smaller_of(half->unseen, RELAY_COPY_BYTES), 0);
     if (count > 0)
         pass_on(relay, from, reader_of(scratch, (size_t)count));
     return count;
+}
+
+static void note_read_failure(struct relay *relay, enum relay_end from)
+{
+    if (socket_would_block())
+        return;
+    fail_end(relay, from, errno);
+    relay->halves[from].ended = true;
+}
+
+static void discard(struct relay *relay, enum relay_end from)
+{
+    struct relay_half *half = &relay->halves[from];
+    ssize_t count = recv(half->watcher.fd, relay->pool->scratch, RELAY_COPY_BYTES, 0);
+
+    half->ended = count == 0;
+    if (count < 0)
+        note_read_failure(relay, from);
+    else if ((size_t)count > half->unseen)
+        give_up(relay);
+    else
+        half->unseen -= (size_t)count;
 }
 
 /* Reads once. Returns false if the handler closed the relay. */
 static bool pump(struct relay *relay, enum relay_end from)
 {
     struct relay_half *half = &relay->halves[from];
-    bool inspected = half->unseen == 0;
-    ssize_t count = inspected ? recv(half->watcher.fd, relay->pool->scratch, COPY_BYTES, 0) : pump_unseen(relay, from);
+    uint8_t *scratch = relay->pool->scratch;
+    bool inspected = half->unseen == 0, followed = half->unseen != RELAY_UNINSPECTED;
+    ssize_t count = inspected ? recv(half->watcher.fd, scratch, RELAY_COPY_BYTES, 0) : pump_unseen(relay, from);
 
     if (count < 0) {
-        if (!socket_would_block())
-            half->failed = relay->halves[!from].failed = true;
+        note_read_failure(relay, from);
         return true;
     }
     half->ended = count == 0;
     half->bulk = (size_t)count >= BULK_BYTES;
-    if (inspected)
-        return relay->handler->inspect(relay, from, reader_of(relay->pool->scratch, (size_t)count));
-    if (half->unseen != RELAY_UNINSPECTED)
-        half->unseen -= (size_t)count;
+    if (inspected || (followed && half->ended))
+        return relay->handler->inspect(relay, from, reader_of(scratch, (size_t)count));
+    if (followed)
+        relay_inspect_after(relay, from, half->unseen - (size_t)count);
+    return true;
+}
+
+/* Returns false if the handler closed the relay. */
+static bool on_writable(struct relay *relay, enum relay_end end)
+{
+    const struct relay_half *other = &relay->halves[!end];
+
+    if (other->backlog)
+        return flush_backlog(relay, !end);
+    /* Either the last words are sent, or this socket has failed too. */
+    if (is_lingering(other) && !other->shut)
+        give_up(relay);
+    return true;
+}
+
+static bool on_readable(struct relay *relay, enum relay_end end)
+{
+    if (!relay->halves[!end].failed)
+        return pump(relay, end);
+    discard(relay, end);
     return true;
 }
 
@@ -268,16 +310,14 @@ static void on_ready(UNUSED struct ev_loop *loop, ev_io *watcher, int events)
     struct relay *relay = watcher->data;
     enum relay_end end = watcher == &relay->halves[RELAY_CLIENT].watcher ? RELAY_CLIENT : RELAY_ORIGIN;
 
-    if ((events & EV_WRITE) && relay->halves[!end].backlog && !flush_backlog(relay, !end))
+    if ((events & EV_WRITE) && !on_writable(relay, end))
         return;
-    if ((events & EV_READ) && wants_to_read(&relay->halves[end]) && !pump(relay, end))
+    if ((events & EV_READ) && wants_to_read(relay, end) && !on_readable(relay, end))
         return;
     if (events & EV_ERROR)
-        relay->halves[0].failed = relay->halves[1].failed = true;
-    if (is_over(relay))
+        give_up(relay);
+    if (!settle(relay))
         relay->handler->finished(relay, is_broken(relay));
-    else
-        settle(relay);
 }
 
 void relay_start(struct relay *relay, struct relay_pool *pool, const struct relay_handler *handler, int client,
@@ -291,30 +331,31 @@ void relay_start(struct relay *relay, struct relay_pool *pool, const struct rela
         half->watcher.data = relay;
         half->unseen = RELAY_UNINSPECTED;
     }
-    settle(relay);
+    settle_later(relay);
 }
 
 void relay_send(struct relay *relay, enum relay_end from, struct reader bytes)
 {
     pass_on(relay, from, bytes);
-    settle(relay);
+    settle_later(relay);
 }
 
 void relay_inspect_after(struct relay *relay, enum relay_end from, uint64_t count)
 {
-    relay->halves[from].unseen = count;
+    if (!relay->halves[!from].failed)
+        relay->halves[from].unseen = count;
 }
 
 void relay_pause(struct relay *relay, enum relay_end from, bool paused)
 {
     relay->halves[from].paused = paused;
-    settle(relay);
+    settle_later(relay);
 }
 
 void relay_end_input(struct relay *relay, enum relay_end from)
 {
     relay->halves[from].ended = true;
-    settle(relay);
+    settle_later(relay);
 }
 
 bool relay_has_backlog(const struct relay *relay, enum relay_end from)
@@ -322,12 +363,17 @@ bool relay_has_backlog(const struct relay *relay, enum relay_end from)
     return relay->halves[from].backlog != NULL;
 }
 
-bool relay_has_dead_end(const struct relay *relay)
+void relay_check_quiet_ends(struct relay *relay)
 {
-    for (enum relay_end end = RELAY_CLIENT; end <= RELAY_ORIGIN; end++)
-        if (!wants_to_read(&relay->halves[end]) && socket_error(relay->halves[end].watcher.fd) != 0)
-            return true;
-    return false;
+    for (enum relay_end end = RELAY_CLIENT; end <= RELAY_ORIGIN; end++) {
+        const struct relay_half *half = &relay->halves[end];
+        /* Behind a backlog, the failure is met in its turn. */
+        int cause = half->backlog || wants_to_read(relay, end) ? 0 : socket_error(half->watcher.fd);
+
+        if (cause != 0)
+            fail_end(relay, end, cause);
+    }
+    settle_later(relay);
 }
 
 int relay_release(struct relay *relay, enum relay_end end)

@@ -29,6 +29,11 @@ void socket_reset(int fd)
     close(fd);
 }
 
+void socket_wake_when_sent(int fd)
+{
+    socket_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
+}
+
 bool socket_send_whole(int fd, struct reader bytes)
 {
     return send(fd, bytes.data, bytes.length, MSG_NOSIGNAL) == (ssize_t)bytes.length;

@@ -15,22 +15,12 @@ static void report_stranger(struct gate *gate, const struct address *address, en
     report_verdict(gate, &(struct attempt){.client = clients_stranger(gate, address), .via = via}, &verdict, NULL);
 }
 
-static bool admits(const struct listener *listener, int fd, const struct address *peer)
-{
-    const struct gate *gate = listener->gate;
-    enum admission admission = clients_admission(gate, peer);
-
-    if (admission == ADMITTED_FROM_BRIDGE)
-        return interfaces_is_bridge(&gate->interfaces, interfaces_arrival(fd, address_family(peer)));
-    return admission == ADMITTED || (listener->kind == LISTENER_PROXY && address_kind(peer) == ADDRESS_LOOPBACK);
-}
-
 static void receive(const struct listener *listener, int fd, const struct address *peer)
 {
     struct gate *gate = listener->gate;
     struct client *client = NULL;
 
-    if (admits(listener, fd, peer))
+    if (clients_admit(gate, peer, fd, listener->kind == LISTENER_PROXY))
         client = clients_find(gate, peer);
     else
         report_stranger(gate, peer, VIA_CONNECT);

@@ -174,7 +174,9 @@ void streams_tick(struct gate *gate, uint64_t tick)
     LIST_EACH (link, &gate->streams) {
         struct stream *stream = CONTAINER_OF(link, struct stream, link);
 
-        if (has_idled(stream, idle_limit_ms) || (seek_dead_ends && relay_has_dead_end(&stream->relay)))
+        if (has_idled(stream, idle_limit_ms))
             stream_close(stream, true);
+        else if (seek_dead_ends)
+            relay_check_quiet_ends(&stream->relay);
     }
 }

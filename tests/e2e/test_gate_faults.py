@@ -71,6 +71,27 @@ def test_no_pipes_left(origin, workspace, serve):
     assert gate.orders.failures > 0
 
 
+def test_no_memory_for_a_backlog_resets_the_stream(internet, workspace, serve):
+    def flood_when_asked(connection):
+        clients.read(connection, 2)
+        connection.sendall(b"ok")
+        clients.read(connection, 2)
+        with contextlib.suppress(ConnectionError):
+            streams.send_pattern(connection, 64 << 20)
+
+    streams.stream_origin(internet, NAME, flood_when_asked)
+    gate = faults.serve_with_faults(workspace, serve, POLICY)
+    with open_stream(gate, "connect", NAME) as sock:
+        sock.sendall(b"hi")
+        assert clients.read(sock, 2) == b"ok"
+        gate.orders.allocations_to_fail = 1000
+        sock.sendall(b"go")
+        wait_until(lambda: gate.orders.failures, "an allocation to fail")
+        gate.orders.allocations_to_fail = 0
+        with pytest.raises(ConnectionResetError):
+            streams.receive_pattern(sock)
+
+
 def visit(gate, entrance, name):
     """It may fail, but must not hang or change a byte. Returns whether it got through."""
     with contextlib.suppress(ConnectionError):

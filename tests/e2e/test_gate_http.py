@@ -306,6 +306,15 @@ def test_a_cut_response_does_not_look_whole(internet, workspace, gate):
     assert workspace.run("curl", "-sS", "-x", gate.proxy_url, f"http://{NAME}/").returncode in (18, 56)
 
 
+def test_a_large_response_that_is_cut_ends_the_stream_though_a_request_waits(internet, gate, sock):
+    scripted(internet, b"HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\n" + bytes(500_000), close=True)
+    sock.sendall(request(NAME) * 2)
+    clients.read_through(sock)
+    assert len(clients.read_until_closed(sock)) == 500_000
+    sock.close()
+    gate.wait_log(event="end")
+
+
 def test_an_origin_that_closes_between_requests_costs_curl_nothing(internet, workspace, gate):
     scripted(internet, OK, close=True)
     assert workspace.run("curl", "-sS", "-x", gate.proxy_url, *[f"http://{NAME}/"] * 20).stdout == "ok" * 20

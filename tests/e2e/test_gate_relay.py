@@ -1,8 +1,11 @@
 """Bytes cross unchanged, and ends, resets and back-pressure cross with them. Each test runs on both relays."""
 
+import fcntl
 import queue
 import select
 import socket
+import sys
+import termios
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -152,6 +155,56 @@ def test_last_words_before_a_reset_arrive(both_ends):
     origin.sendall(b"goodbye")
     reset(origin)
     assert clients.read_until_closed(client) == b"goodbye"
+
+
+def unacknowledged(sock):
+    return int.from_bytes(fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+
+
+def assert_then_reset(sock, size):
+    assert receive_pattern(sock, size) == size
+    with pytest.raises(ConnectionResetError):
+        sock.recv(1)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["client", "origin"])
+@pytest.mark.parametrize("size", [300_000, None], ids=["in the socket", "in the relay too"])
+def test_a_slow_reader_gets_all_that_was_acknowledged_before_a_reset(gate, both_ends, order, size):
+    reader, writer = both_ends("connect")[::order]
+    if size:
+        send_pattern(writer, size)
+        wait_until(lambda: not unacknowledged(writer), "the gate to take it all")
+    size = size or fill(writer) - unacknowledged(writer)
+    reset(writer)
+    spent = gate.cpu_seconds()
+    time.sleep(0.5)
+    assert gate.cpu_seconds() - spent < 0.25, "the gate spins"
+    assert_then_reset(reader, size)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["client", "origin"])
+def test_a_slow_reader_that_writes_to_a_closed_peer_still_gets_its_last_words(gate, both_ends, order):
+    reader, writer = both_ends("connect")[::order]
+    send_and_shut(writer, 300_000)
+    wait_until(lambda: not unacknowledged(writer), "the gate to take it all")
+    writer.close()
+    for _ in range(5):
+        reader.sendall(b"window update")
+        time.sleep(0.05)
+    assert receive_pattern(reader) == 300_000
+    with pytest.raises(ConnectionError):
+        wait_until(lambda: not reader.send(b"anyone?"), "the writer to be told")
+    gate.wait_log(event="end")
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["client", "origin"])
+def test_a_writer_that_never_reads_the_last_words_is_still_reset(gate, both_ends, order):
+    deaf, other = both_ends("connect")[::order]
+    fill(other)
+    reset(other)
+    with pytest.raises(ConnectionError):
+        send_pattern(deaf, 256 * MIB)
+    gate.wait_log(event="end")
 
 
 @pytest.mark.parametrize("entrance", ["connect", "socks"])

@@ -37,6 +37,14 @@ void socket_set_idle_seconds(int fd, int seconds)
     socket_set_option(fd, IPPROTO_TCP, TCP_KEEPALIVE, seconds);
 }
 
+bool socket_has_unsent(int fd)
+{
+    int count = 0;
+    socklen_t length = sizeof count;
+
+    return getsockopt(fd, SOL_SOCKET, SO_NWRITE, &count, &length) == 0 && count > 0;
+}
+
 bool socket_original_destination(int fd, struct endpoint *destination)
 {
     return socket_local_endpoint(fd, destination);

@@ -1,6 +1,8 @@
 #include "base/socket.h"
 
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 /* SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST, whose headers clash with the C library's. */
 #define ORIGINAL_DESTINATION 80
@@ -28,6 +30,13 @@ int socket_accept(int listener, struct endpoint *peer)
 void socket_set_idle_seconds(int fd, int seconds)
 {
     socket_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+}
+
+bool socket_has_unsent(int fd)
+{
+    int count = 0;
+
+    return ioctl(fd, SIOCOUTQNSD, &count) == 0 && count > 0;
 }
 
 bool socket_original_destination(int fd, struct endpoint *destination)
