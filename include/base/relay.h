@@ -55,6 +55,8 @@ void relay_inspect_after(struct relay *relay, enum relay_end from, uint64_t coun
 void relay_pause(struct relay *relay, enum relay_end from, bool paused);
 /* Acts as if this end had stopped sending. */
 void relay_end_input(struct relay *relay, enum relay_end from);
+/* Acts as if this end had been reset. The handler is shown nothing more. */
+void relay_cut(struct relay *relay, enum relay_end end);
 /* Whether bytes from this end still wait for the other to take them. */
 bool relay_has_backlog(const struct relay *relay, enum relay_end from);
 /* Looks for the failure of a socket that the relay has stopped reading from, and so would not notice. */

@@ -47,12 +47,16 @@ static void fail_end(struct relay *relay, enum relay_end end, int cause)
     half->cut |= cause != EPIPE && !half->ended;
 }
 
+static void cut_end(struct relay *relay, enum relay_end end)
+{
+    fail_end(relay, end, ECONNABORTED);
+    relay->halves[end].cut = relay->halves[end].ended = true;
+}
+
 static void give_up(struct relay *relay)
 {
-    for (enum relay_end end = RELAY_CLIENT; end <= RELAY_ORIGIN; end++) {
-        fail_end(relay, end, ECONNABORTED);
-        relay->halves[end].cut = true;
-    }
+    cut_end(relay, RELAY_CLIENT);
+    cut_end(relay, RELAY_ORIGIN);
 }
 
 static bool is_reading(const struct relay_half *half)
@@ -196,7 +200,8 @@ static bool flush_backlog(struct relay *relay, enum relay_end from)
         buffer_drop_front(&backlog->bytes, sent > 0 ? (size_t)sent : 0);
     }
     if (sent < 0) {
-        fail_end(relay, !from, errno);
+        /* A splice that meets a reset midway reports its count, and swallows the error. The next one gets EPIPE. */
+        fail_end(relay, !from, backlog->piped > 0 ? ECONNRESET : errno);
     } else if (backlog->piped == 0 && backlog->bytes.length == 0) {
         drop_backlog(relay, half);
         return !relay->handler->drained || relay->handler->drained(relay, from);
@@ -355,6 +360,12 @@ void relay_pause(struct relay *relay, enum relay_end from, bool paused)
 void relay_end_input(struct relay *relay, enum relay_end from)
 {
     relay->halves[from].ended = true;
+    settle_later(relay);
+}
+
+void relay_cut(struct relay *relay, enum relay_end end)
+{
+    cut_end(relay, end);
     settle_later(relay);
 }
 

@@ -150,6 +150,23 @@ def test_a_reset_by_a_stalled_reader_frees_the_writer(gate, both_ends, order):
     cross_both_ways(both_ends("connect"), 4 * MIB)
 
 
+def test_a_reset_in_the_midst_of_an_upload_never_passes_for_an_end(gate, both_ends):
+    def drop_some_and_reset(sock, count):
+        """Copies nothing, so that it keeps up, and the reset finds the gate in the act of writing."""
+        while count > 0:
+            count -= sock.recv_into(room, 0, socket.MSG_TRUNC) or count
+        reset(sock)
+
+    room, upload = bytearray(4 * MIB), bytes(256 * MIB)
+    with ThreadPoolExecutor(1) as pool:
+        for number in range(150):
+            client, origin = both_ends("connect")
+            pool.submit(drop_some_and_reset, origin, MIB + number * 30_011)
+            # After an orderly end, the error would be a broken pipe.
+            with client, pytest.raises(ConnectionResetError):
+                client.sendall(upload)
+
+
 def test_last_words_before_a_reset_arrive(both_ends):
     client, origin = both_ends("connect")
     origin.sendall(b"goodbye")
