@@ -18,7 +18,6 @@ struct route {
     bool is_upstream, is_spare;
 
     struct lookup lookup;
-    size_t resolved_count;
     struct dial dial;
     struct upstream_tunnel *tunnel;
 };

@@ -32,5 +32,7 @@ struct dial {
 };
 
 void dial_start(struct dial *dial, struct ev_loop *loop);
+/* Enters an address in a race that is under way, unless it is there already. */
+void dial_add(struct dial *dial, const struct address *address);
 /* Does nothing to a dial that is zeroed or done. */
 void dial_cancel(struct dial *dial);

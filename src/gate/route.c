@@ -111,6 +111,13 @@ static void vet_and_dial(struct route *route, const struct address *addresses, s
     }
 }
 
+static void vet_and_join(struct route *route, const struct resolution *resolution)
+{
+    for (size_t i = 0; i < resolution->count; i++)
+        if (vet_hop(route, &resolution->addresses[i]).effect == EFFECT_ALLOW)
+            dial_add(&route->dial, &resolution->addresses[i]);
+}
+
 /* RFC 8305, sections 3 and 6: one family's addresses are tried at once, and the other's join the race when they come.
  * Until then, no failure is final. */
 static void on_resolved(struct lookup *lookup, const struct resolution *resolution)
@@ -119,11 +126,9 @@ static void on_resolved(struct lookup *lookup, const struct resolution *resoluti
 
     if (resolution->partial)
         resolver_await_rest(route->gate->resolver, &next_hop(route)->name, lookup);
-    if (route->dial.loop && resolution->count == route->resolved_count)
-        return;
-    dial_cancel(&route->dial);
-    route->resolved_count = resolution->count;
-    if (resolution->status == RESOLVED)
+    if (route->dial.loop)
+        vet_and_join(route, resolution);
+    else if (resolution->status == RESOLVED)
         vet_and_dial(route, resolution->addresses, resolution->count);
     else
         fail(route, resolution->status == RESOLVER_FAILED ? REASON_RESOLVER_FAILED : REASON_NO_SUCH_NAME, NULL);

@@ -89,13 +89,13 @@ static void start_next(struct dial *dial)
 
         ev_io_init(&attempt->watcher, on_attempt, fd, EV_WRITE);
         attempt->watcher.data = dial;
+        attempt->began = clock_seconds();
         if (result == 0 || result == EALREADY) {
             dial->pending++;
             if (result == 0) {
                 ev_feed_event(dial->loop, &attempt->watcher, EV_CUSTOM);
                 return;
             }
-            attempt->began = clock_seconds();
             ev_io_start(dial->loop, &attempt->watcher);
             break;
         }
@@ -148,4 +148,25 @@ void dial_start(struct dial *dial, struct ev_loop *loop)
     ev_timer_init(&dial->timer, on_timer, 0, 0);
     interleave(dial->addresses, dial->count);
     start_next(dial);
+}
+
+static bool is_listed(const struct dial *dial, const struct address *address)
+{
+    for (size_t i = 0; i < dial->count; i++)
+        if (address_equal(&dial->addresses[i], address))
+            return true;
+    return false;
+}
+
+/* RFC 8305, section 6. */
+void dial_add(struct dial *dial, const struct address *address)
+{
+    size_t latest = dial->started - 1;
+
+    if (dial->count == DIAL_ADDRESSES_MAX || is_listed(dial, address))
+        return;
+    dial->addresses[dial->count++] = *address;
+    dial->began = clock_seconds();
+    interleave(&dial->addresses[latest], dial->count - latest);
+    set_timer(dial, dial->attempts[latest].began + ATTEMPT_DELAY - dial->began);
 }

@@ -143,6 +143,25 @@ def test_the_family_that_answers_late_still_gets_its_turn(internet, serve, early
     assert tls_outcome(serve({"domains": [NAME]}), NAME) == "relayed"
 
 
+def test_the_family_that_answers_late_leaves_earlier_attempts_running(internet, workspace, serve):
+    def answer_ipv6_late(query):
+        wait_until(lambda: query.type == dns.A or first)
+        return internet.dns.answer(query)
+
+    def attempts(family):
+        """The local end of each."""
+        return workspace.run("ss", family, "-Htn", "state", "syn-sent").stdout.split()[2::4]
+
+    first = []
+    internet.dns.set(NAME, internet.SILENT, internet.SILENT6)
+    internet.dns.delay, internet.dns.respond = 0.001, answer_ipv6_late
+    with serve({"domains": [NAME]}).connect() as sock:
+        sock.sendall(clients.hello(NAME))
+        first += wait_until(lambda: attempts("-4"), "the first attempt")
+        wait_until(lambda: attempts("-6"), "the second attempt")
+        assert attempts("-4") == first
+
+
 def test_half_an_answer_is_not_kept_for_long(internet, serve):
     internet.dns.set(NAME, "2606:2800:220:3::1", internet.tcp(None, 443).address, ttl=300)
     internet.dns.respond = lambda query: (
