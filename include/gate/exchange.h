@@ -3,7 +3,7 @@
 
 #include "gate/stream.h"
 
-MUST_USE struct exchange *exchange_new(bool to_upstream);
+MUST_USE struct exchange *exchange_new(struct stream *stream, bool to_upstream);
 void exchange_free(struct exchange *exchange);
 /* The upstream proxy or its login may have changed, so the next request for it takes a new connection. */
 void exchange_note_reload(struct exchange *exchange);

@@ -12,8 +12,11 @@
 #include "gate/dns.h"
 #include "gate/route.h"
 #include "wire/hello.h"
+#include "wire/socks.h"
 
 #define CUT_BY_RELOAD "cut by a reload"
+/* A client has this long to name its target. */
+#define SESSION_DEADLINE_SECONDS 10.0
 
 /* What the next bytes from the client should be. */
 enum stage {
@@ -56,6 +59,7 @@ struct session {
     struct buffer input;
     struct hello_progress hello_progress;
     size_t head_searched;
+    enum socks_reply socks_objection;
     bool is_head;    /* the request is a HEAD, whose response has no body */
     bool replayable; /* the input is a hello that can be sent twice */
     uint64_t ask_id;

@@ -48,6 +48,8 @@ struct http_response {
 /* `bytes` start with the message. `searched` starts at 0, and keeps a slow sender's cost linear. */
 MUST_USE enum wire_status http_read_request(size_t *searched, struct reader bytes, struct http_request *request);
 MUST_USE enum wire_status http_read_response(size_t *searched, struct reader bytes, struct http_response *response);
+/* Leaves the fields unread, for a reply to CONNECT, whose framing means nothing (RFC 9112, section 6.3). */
+MUST_USE enum wire_status http_read_status(size_t *searched, struct reader bytes, struct http_response *response);
 
 /* These append a head for the next hop, without the hop-by-hop fields. `proxy_fields` is NULL if that hop is the
  * origin; for a proxy, it holds any lines to add. */

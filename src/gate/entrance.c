@@ -153,13 +153,14 @@ static enum progress read_socks_request(struct session *session)
 {
     struct reader rest = buffer_reader(&session->input);
     struct target target;
-    bool is_connect;
-    enum wire_status status = socks_read_request(&rest, &target, &is_connect);
+    enum wire_status status = socks_read_request(&rest, &target, &session->socks_objection);
 
     if (status != WIRE_OK)
         return not_read(session, status);
     consume_up_to(session, rest);
-    return is_connect ? pursue(session, &target) : refuse(session, REASON_WRONG_PROTOCOL);
+    if (session->socks_objection != SOCKS_SUCCEEDED)
+        return refuse(session, REASON_WRONG_PROTOCOL);
+    return pursue(session, &target);
 }
 
 static void on_dns_sent(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)

@@ -16,7 +16,9 @@ struct side {
 };
 
 struct exchange {
+    struct stream *stream;
     struct side sides[2];
+    ev_timer deadline; /* runs while the gate waits for the rest of a request's head */
     bool to_upstream, outdated;
     bool awaiting;   /* a request has gone, and its response is not yet whole */
     bool responding; /* that response's head has gone */
@@ -34,12 +36,23 @@ enum step {
     STEP_LOGIN_WANTED,
 };
 
-struct exchange *exchange_new(bool to_upstream)
+static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct session *session = stream_to_session(CONTAINER_OF(timer, struct exchange, deadline)->stream);
+
+    if (session)
+        session_refuse_for(session, REASON_TOO_SLOW);
+}
+
+struct exchange *exchange_new(struct stream *stream, bool to_upstream)
 {
     struct exchange *exchange = calloc(1, sizeof *exchange);
 
-    if (exchange)
+    if (exchange) {
+        exchange->stream = stream;
         exchange->to_upstream = to_upstream;
+        ev_timer_init(&exchange->deadline, on_deadline, 0, SESSION_DEADLINE_SECONDS);
+    }
     return exchange;
 }
 
@@ -47,6 +60,7 @@ void exchange_free(struct exchange *exchange)
 {
     if (!exchange)
         return;
+    ev_timer_stop(exchange->stream->gate->loop, &exchange->deadline);
     buffer_free(&exchange->sides[RELAY_CLIENT].held);
     buffer_free(&exchange->sides[RELAY_ORIGIN].held);
     free(exchange);
@@ -95,11 +109,22 @@ static void write_request(const struct stream *stream, struct http_request *requ
         authority = request->target.port == 80 ? target_format_host(&request->target) : target_format(&request->target);
         request->authority = reader_of_text(authority.text);
     }
-    if (stream->exchange->to_upstream)
+    /* RFC 9110, section 9.3.8: the answer to TRACE is the request, and Max-Forwards can make the proxy give it. */
+    if (stream->exchange->to_upstream && !reader_equals_nocase(request->method, "TRACE"))
         upstream_add_login(&login, gate_settings(stream->gate));
     http_write_request(out, request, stream->exchange->to_upstream ? buffer_text(&login) : NULL);
     out->failed |= login.failed;
     buffer_free(&login);
+}
+
+static enum step await_head(struct stream *stream, struct reader so_far)
+{
+    ev_timer *deadline = &stream->exchange->deadline;
+
+    /* An empty line after a body starts no request. */
+    if (!ev_is_active(deadline) && !reader_equals(so_far, "\r\n"))
+        ev_timer_again(stream->gate->loop, deadline);
+    return STEP_WAIT;
 }
 
 static enum step step_request(struct stream *stream, struct reader *bytes, struct buffer *out)
@@ -117,7 +142,8 @@ static enum step step_request(struct stream *stream, struct reader *bytes, struc
 
     enum wire_status status = http_read_request(&side->searched, *bytes, &request);
     if (status == WIRE_INCOMPLETE)
-        return STEP_WAIT;
+        return await_head(stream, *bytes);
+    ev_timer_stop(stream->gate->loop, &exchange->deadline);
     if (status != WIRE_OK || !is_for_this_stream(stream, &request) || !reader_skip(bytes, request.head.length))
         return STEP_ELSEWHERE;
     write_request(stream, &request, out);
@@ -178,17 +204,26 @@ static enum step step_response(struct stream *stream, struct reader *bytes, stru
     return STEP_WAIT;
 }
 
-/* Explains the failure to the client if it is between responses, and otherwise cuts the stream. */
+/* Earlier responses may still be on their way, so the reset waits for them. */
+static void cut(struct stream *stream, enum reason reason)
+{
+    struct attempt attempt = stream_attempt(stream);
+    struct verdict verdict = verdict_against(reason);
+
+    report_verdict(stream->gate, &attempt, &verdict, NULL);
+    exchange_free(stream->exchange);
+    stream->exchange = NULL;
+    relay_cut(&stream->relay, RELAY_ORIGIN);
+}
+
+/* Explains the failure to the client if it is between responses, and otherwise cuts the stream.
+ * Returns false if the stream is gone. */
 static bool fail(struct stream *stream, enum reason reason)
 {
     if (stream->exchange->responding || !stream->exchange->awaiting ||
         relay_has_backlog(&stream->relay, RELAY_ORIGIN)) {
-        struct attempt attempt = stream_attempt(stream);
-        struct verdict verdict = verdict_against(reason);
-
-        report_verdict(stream->gate, &attempt, &verdict, NULL);
-        stream_close(stream, true);
-        return false;
+        cut(stream, reason);
+        return true;
     }
     bool is_head = stream->exchange->is_head;
     struct session *session = stream_to_session(stream);
@@ -286,12 +321,14 @@ static bool advance(struct stream *stream, enum relay_end from, struct reader fr
 /* Between responses: ends the connection if that was announced, and takes up a request that waited. */
 static bool take_next(struct stream *stream)
 {
-    const struct exchange *exchange = stream->exchange;
+    struct exchange *exchange = stream->exchange;
 
     if (!exchange || exchange->awaiting)
         return true;
-    if (exchange->closing)
+    if (exchange->closing) {
+        ev_timer_stop(stream->gate->loop, &exchange->deadline);
         relay_end_input(&stream->relay, RELAY_ORIGIN);
+    }
     return !stream->relay.halves[RELAY_CLIENT].paused || advance(stream, RELAY_CLIENT, reader_of("", 0));
 }
 

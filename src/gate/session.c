@@ -3,13 +3,11 @@
 #include "base/socket.h"
 #include "gate/page.h"
 #include "gate/report.h"
-#include "wire/socks.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DEADLINE_SECONDS 10.0
 #define LINGER_SECONDS 2.0
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events);
@@ -128,6 +126,17 @@ static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int
     give_up(CONTAINER_OF(timer, struct session, timer), REASON_TOO_SLOW);
 }
 
+/* Once the socket is closed, one more byte from the client would destroy what it has yet to be sent. */
+static void on_lingered(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct session *session = CONTAINER_OF(timer, struct session, timer);
+
+    if (socket_has_unsent(session->client_watcher.fd))
+        session_set_timer(session, LINGER_SECONDS, on_lingered);
+    else
+        session_close(session);
+}
+
 static void wait_for_client(struct session *session)
 {
     struct gate *gate = session->gate;
@@ -141,7 +150,10 @@ static void wait_for_client(struct session *session)
     list_append(&session->attempt.client->unfinished, &session->unfinished_link);
     session->attempt.client->unfinished_count++;
     gate->clients.unfinished_count++;
-    session_set_timer(session, session->stage == STAGE_DISCARD ? LINGER_SECONDS : DEADLINE_SECONDS, on_deadline);
+    if (session->stage == STAGE_DISCARD)
+        session_set_timer(session, LINGER_SECONDS, on_lingered);
+    else
+        session_set_timer(session, SESSION_DEADLINE_SECONDS, on_deadline);
 }
 
 void session_expect(struct session *session, enum stage stage)
@@ -178,7 +190,9 @@ void session_finish(struct session *session, struct reader message)
 
     stop_work(session);
     session_drop_origin(session);
-    if (reader_done(&message) || !socket_send_whole(fd, message) || shutdown(fd, SHUT_WR) != 0) {
+    /* A socket too full for the message holds earlier responses, which matter more. */
+    if (reader_done(&message) || (!socket_send_whole(fd, message) && !socket_has_unsent(fd)) ||
+        shutdown(fd, SHUT_WR) != 0) {
         end(session, true);
         return;
     }
@@ -208,7 +222,7 @@ static enum socks_reply socks_reply_for(const struct session *session, enum reas
     if (reason == REASON_CONNECT_FAILED || reason == REASON_NO_SUCH_NAME || reason == REASON_RESOLVER_FAILED)
         return SOCKS_HOST_UNREACHABLE;
     if (reason == REASON_WRONG_PROTOCOL)
-        return SOCKS_COMMAND_UNSUPPORTED;
+        return session->socks_objection;
     return reason_is_failure(reason) || reason == REASON_MALFORMED ? SOCKS_FAILED : SOCKS_NOT_ALLOWED;
 }
 

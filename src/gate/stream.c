@@ -69,12 +69,12 @@ static struct stream *stream_new(const struct session *session)
     size_t length = attempt->target.name.length;
     struct stream *stream = calloc(1, sizeof *stream + length + 1);
 
-    if (stream && session->route.carries_http && !(stream->exchange = exchange_new(session->route.is_upstream))) {
+    if (!stream)
+        return NULL;
+    if (session->route.carries_http && !(stream->exchange = exchange_new(stream, session->route.is_upstream))) {
         free(stream);
         return NULL;
     }
-    if (!stream)
-        return NULL;
     stream->gate = session->gate;
     stream->client = attempt->client;
     stream->began = clock_seconds();

@@ -93,7 +93,7 @@ static void on_readable(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int 
     if (count < 0 && socket_would_block())
         return;
     buffer_add(&tunnel->reply, chunk, count > 0 ? (size_t)count : 0);
-    enum wire_status status = http_read_response(&tunnel->searched, buffer_reader(&tunnel->reply), &response);
+    enum wire_status status = http_read_status(&tunnel->searched, buffer_reader(&tunnel->reply), &response);
     size_t ours = status == WIRE_OK ? response.head.length - before : (size_t)count;
     if (count <= 0 || tunnel->reply.failed || (status != WIRE_OK && status != WIRE_INCOMPLETE) ||
         recv(watcher->fd, chunk, ours, 0) != (ssize_t)ours) {

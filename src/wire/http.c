@@ -236,6 +236,8 @@ enum wire_status http_read_request(size_t *searched, struct reader bytes, struct
         (facts.encodings > 0 && !facts.only_chunked))
         return WIRE_MALFORMED;
     bool has_body = head->framing == HTTP_BODY_CHUNKED || head->content_length > 0;
+    /* RFC 9112, section 9.3: a proxy keeps no HTTP/1.0 client. */
+    head->closes |= head->is_1_0 && request->form == HTTP_FORM_ABSOLUTE;
     /* RFC 6455, section 4.1. */
     head->websocket = head->websocket && !has_body && reader_equals(request->method, "GET");
     return request->form == HTTP_FORM_CONNECT && has_body ? WIRE_MALFORMED : WIRE_OK;
@@ -254,18 +256,28 @@ static bool read_status_line(struct reader line, struct http_response *response)
     return reader_done(&line);
 }
 
-enum wire_status http_read_response(size_t *searched, struct reader bytes, struct http_response *response)
+enum wire_status http_read_status(size_t *searched, struct reader bytes, struct http_response *response)
 {
     struct http_head *head = &response->head;
-    struct facts facts = {0};
 
     if (bytes.length > 0 && memcmp(bytes.data, "HTTP/1.", smaller_of(bytes.length, strlen("HTTP/1."))) != 0)
         return WIRE_MALFORMED;
     enum wire_status status = find_head(searched, bytes, head);
     if (status != WIRE_OK)
         return status;
-    if (!next_line(&head->fields, false, &head->first_line) || !read_status_line(head->first_line, response) ||
-        !read_fields(head, false, &facts))
+    bool valid = next_line(&head->fields, false, &head->first_line) && read_status_line(head->first_line, response);
+    return valid ? WIRE_OK : WIRE_MALFORMED;
+}
+
+enum wire_status http_read_response(size_t *searched, struct reader bytes, struct http_response *response)
+{
+    struct http_head *head = &response->head;
+    struct facts facts = {0};
+    enum wire_status status = http_read_status(searched, bytes, response);
+
+    if (status != WIRE_OK)
+        return status;
+    if (!read_fields(head, false, &facts))
         return WIRE_MALFORMED;
     /* RFC 9112, section 6.3. */
     if (response->status < 200 || response->status == 204 || response->status == 304) {

@@ -23,7 +23,7 @@ enum wire_status socks_read_greeting(struct reader *bytes, bool *acceptable)
     return WIRE_OK;
 }
 
-enum wire_status socks_read_request(struct reader *bytes, struct target *target, bool *is_connect)
+enum wire_status socks_read_request(struct reader *bytes, struct target *target, enum socks_reply *objection)
 {
     struct reader rest = *bytes, host;
     uint8_t version, command, reserved, type;
@@ -32,18 +32,24 @@ enum wire_status socks_read_request(struct reader *bytes, struct target *target,
     if (!reader_u8(&rest, &version) || !reader_u8(&rest, &command) || !reader_u8(&rest, &reserved) ||
         !reader_u8(&rest, &type))
         return WIRE_INCOMPLETE;
-    if (version != SOCKS_VERSION || reserved != 0 || (type != TYPE_IPV4 && type != TYPE_NAME && type != TYPE_IPV6))
+    if (version != SOCKS_VERSION || reserved != 0)
         return WIRE_MALFORMED;
+    if (type != TYPE_IPV4 && type != TYPE_NAME && type != TYPE_IPV6) {
+        *target = (struct target){0};
+        *objection = SOCKS_ADDRESS_UNSUPPORTED;
+        *bytes = rest;
+        return WIRE_OK;
+    }
     if (!(type == TYPE_NAME ? reader_vector8(&rest, &host) : reader_take(&rest, type == TYPE_IPV4 ? 4 : 16, &host)) ||
         !reader_u16(&rest, &port))
         return WIRE_INCOMPLETE;
 
-    *is_connect = command == COMMAND_CONNECT;
+    *objection = command == COMMAND_CONNECT ? SOCKS_SUCCEEDED : SOCKS_COMMAND_UNSUPPORTED;
     if (type != TYPE_NAME)
         *target = (struct target){.address = address_of(host.data, host.length), .port = port};
     else if (!target_parse_host(target, host, port))
         return WIRE_MALFORMED;
-    if (*is_connect && port == 0)
+    if (command == COMMAND_CONNECT && port == 0)
         return WIRE_MALFORMED;
     *bytes = rest;
     return WIRE_OK;

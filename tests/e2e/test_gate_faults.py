@@ -262,6 +262,26 @@ class TestClock:
             assert clients.read_response(sock).status in (502, 504)
         gate.wait_log(verdict="error", host=NAME, reason="connect-failed")
 
+    def test_a_later_head_has_a_deadline_and_an_idle_connection_has_none(self, internet, serve, closing):
+        internet.web(NAME)
+        clock, message = faults.Clock(elapses=True), clients.request(NAME)
+        gate = serve(POLICY, env=clock.env)
+        slow, stray_line, split = (closing(gate.connect()) for _ in range(3))
+        for sock, rest in ((slow, message[:10]), (stray_line, b"\r\n"), (split, message[:10])):
+            sock.sendall(message + rest)
+            assert clients.read_response(sock).status == 200
+        split.sendall(message[10:])
+        assert clients.read_response(split).status == 200
+        self.let_pass(gate, clock, 0, 6)
+        slow.sendall(message[10:12])
+        self.let_pass(gate, clock, 6, 12)
+        slow.settimeout(2)
+        assert clients.read_response(slow).status == 408
+        for sock in (stray_line, split):
+            sock.sendall(message)
+            assert clients.read_response(sock).status == 200
+        assert len(gate.log(reason="too-slow")) == 1
+
     def test_a_reply_may_fall_silent_for_hours(self, internet, serve):
         def answer_in_two_parts(connection):
             clients.read_through(connection)

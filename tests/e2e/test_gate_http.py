@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 
 import pytest
 
@@ -10,6 +11,9 @@ from harness.clients import exchange, get, read_response, request
 
 NAME, SECOND, REFUSED = "api.example.com", "cdn.example.com", "other.example.org"
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+# More than a client's socket takes unread, and less than the gate's does.
+LARGE_BODY = 300_000
+LARGE = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % LARGE_BODY + bytes(LARGE_BODY)
 
 
 @pytest.fixture
@@ -295,6 +299,13 @@ def test_an_old_client_is_told_that_its_connection_stays(internet, sock):
     assert read_response(sock).headers["Connection"] == "keep-alive"
 
 
+def test_an_old_client_of_the_proxy_is_not_kept(internet, sock):
+    scripted(internet, OK)
+    sock.sendall(request(NAME, f"http://{NAME}/", "Proxy-Connection: keep-alive").replace(b"1.1", b"1.0"))
+    assert read_response(sock).headers["Connection"] == "close"
+    assert sock.recv(1) == b""
+
+
 def test_options_with_no_path_asks_about_the_whole_server(gate, origin):
     for target in (f"http://{NAME}", f"http://{NAME}/"):
         exchange(gate, request(NAME, target, method="OPTIONS"))
@@ -312,6 +323,27 @@ def test_a_large_response_that_is_cut_ends_the_stream_though_a_request_waits(int
     clients.read_through(sock)
     assert len(clients.read_until_closed(sock)) == 500_000
     sock.close()
+    gate.wait_log(event="end")
+
+
+def test_a_slow_reader_keeps_its_response_when_the_next_request_is_refused(internet, gate, sock):
+    scripted(internet, LARGE)
+    sock.sendall(request(NAME) + request(REFUSED))
+    gate.wait_log(verdict="deny")
+    # Longer than the gate lingers after a refusal.
+    time.sleep(2.5)
+    sock.sendall(request(NAME))
+    assert clients.read_through(sock) + clients.read(sock, LARGE_BODY) == LARGE
+    assert read_response(sock).status == 403
+
+
+def test_a_slow_reader_keeps_its_response_when_the_next_one_breaks(internet, gate, sock):
+    scripted(internet, LARGE, b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnonsense\r\n")
+    sock.sendall(request(NAME) * 3)
+    gate.wait_log(reason="bad-response")
+    assert len(read_response(sock).body) == LARGE_BODY
+    with pytest.raises(ConnectionResetError):
+        clients.read_to_end(sock)
     gate.wait_log(event="end")
 
 

@@ -132,6 +132,9 @@ def test_socks_reply_codes(internet, gate):
     assert code(NAME, 7000, 2) == code(NAME, 7000, 3) == 7, "neither BIND nor UDP is supported"
     assert code(f"{NAME}\0.{REFUSED}", 7000) != 0
     with gate.connect() as sock:
+        sock.sendall(b"\5\1\0" + b"\5\1\0\2")
+        assert clients.read_until_closed(sock)[:4] == b"\5\0\5\x08", "an unknown type of address"
+    with gate.connect() as sock:
         sock.sendall(b"\5\1\1")
         assert clients.read_until_closed(sock) == b"\5\xff"
 

@@ -109,6 +109,21 @@ def test_the_login_goes_to_the_proxy_and_nowhere_else(internet, workspace, serve
     assert "s3cret" not in page + gate.log_file.read_text() + gate.stderr
 
 
+@pytest.mark.parametrize("method", ["TRACE", "trace"])
+def test_a_request_that_the_proxy_would_echo_carries_no_login(workspace, serve, proxy, method):
+    file = workspace.write(workspace.home / "login", "user:s3cret\n", 0o600)
+    gate = serve({"domains": [INTRANET], "upstream_proxy": proxy.url, "upstream_credentials_file": str(file)})
+    clients.exchange(gate, clients.request(INTRANET, "/", "Max-Forwards: 0", method=method))
+    (head,) = proxy.heads
+    assert "Proxy-Authorization" not in head
+
+
+def test_framing_in_the_reply_to_connect_is_ignored(serve, proxy):
+    proxy.reply = b"HTTP/1.0 200 OK\r\nContent-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with serve({"domains": [NAME], "upstream_proxy": proxy.url}).connect() as sock:
+        assert clients.open_tunnel(sock, "connect", NAME, 443)
+
+
 def test_bytes_behind_the_proxys_reply_are_kept(serve, proxy):
     proxy.reply += b"SSH-2.0-server\r\n"
     gate = serve({"domains": [f"{INTRANET}:22"], "upstream_proxy": proxy.url})

@@ -123,9 +123,11 @@ static inline bool check_response(struct reader input)
 {
     struct http_response response, again;
     struct buffer out = {0};
+    enum wire_status as_tunnel = http_read_status(&(size_t){0}, input, &again);
 
     if (http_read_response(&(size_t){0}, input, &response) != WIRE_OK)
         return false;
+    REQUIRE(as_tunnel == WIRE_OK && again.status == response.status && again.head.length == response.head.length);
     http_write_response(&out, &response);
     if (out.length <= HTTP_HEAD_MAX) {
         REQUIRE(http_read_response(&(size_t){0}, buffer_reader(&out), &again) == WIRE_OK);
@@ -141,19 +143,20 @@ static inline bool check_response(struct reader input)
 static inline bool check_socks(struct reader input)
 {
     struct target target;
-    bool acceptable, is_connect;
+    enum socks_reply objection;
+    bool acceptable;
 
     if (socks_read_greeting(&input, &acceptable) != WIRE_OK)
         return false;
 
     struct reader rest = input;
-    if (socks_read_request(&rest, &target, &is_connect) != WIRE_OK) {
+    if (socks_read_request(&rest, &target, &objection) != WIRE_OK) {
         REQUIRE(rest.length == input.length);
         return false;
     }
     check_target(&target);
     struct reader shorter = reader_of(input.data, input.length - rest.length - 1);
-    REQUIRE(socks_read_request(&shorter, &target, &is_connect) == WIRE_INCOMPLETE);
+    REQUIRE(socks_read_request(&shorter, &target, &objection) == WIRE_INCOMPLETE);
     return true;
 }
 
