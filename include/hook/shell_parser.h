@@ -47,6 +47,27 @@ uint8_t shell_next(struct shell_parser *parser);
 void shell_skip_blanks(struct shell_parser *parser);
 bool shell_at_word(struct shell_parser *parser);
 bool shell_is_name_byte(uint8_t byte);
+/* These pass over blanks first. */
+bool shell_accept_keyword(struct shell_parser *parser, const char *keyword);
+bool shell_accept_operator(struct shell_parser *parser, const char *text);
+MUST_USE bool shell_expect_close(struct shell_parser *parser);
+/* And the here-documents that follow them. */
+MUST_USE bool shell_skip_newlines(struct shell_parser *parser);
+
+struct shell_command *shell_new_command(enum shell_step step);
+/* The line takes it over. */
+void shell_add_command(struct shell_parser *parser, struct shell_command *command);
+/* Marks the line's commands from `first` on. */
+void shell_mark_uncertain(struct shell_parser *parser, size_t first, bool repeats);
+
+MUST_USE bool shell_read_list(struct shell_parser *parser);
+MUST_USE bool shell_read_command(struct shell_parser *parser);
+MUST_USE bool shell_read_simple(struct shell_parser *parser, bool takes_words);
+/* A list, without its parentheses. */
+MUST_USE bool shell_read_subshell(struct shell_parser *parser);
+MUST_USE bool shell_read_function_body(struct shell_parser *parser);
+/* Only the commands inside them count. */
+MUST_USE bool shell_skip_words(struct shell_parser *parser);
 
 /* Reads commands up to and including the closing parenthesis. */
 MUST_USE bool shell_read_substitution(struct shell_parser *parser);

@@ -1,4 +1,4 @@
-/* The bytes of a shell line. */
+/* The bytes and tokens of a shell line. */
 #include "hook/shell_parser.h"
 
 #include <ctype.h>
@@ -74,6 +74,36 @@ bool shell_at_word(struct shell_parser *parser)
 {
     return shell_peek(parser) >= 0 &&
            (!shell_at_any(parser, " \t\n;&|()<>") || shell_at(parser, "<(") || shell_at(parser, ">("));
+}
+
+bool shell_accept_keyword(struct shell_parser *parser, const char *keyword)
+{
+    shell_skip_blanks(parser);
+    struct reader start = parser->rest;
+
+    if (shell_accept(parser, keyword) && !shell_at_word(parser))
+        return true;
+    parser->rest = start;
+    return false;
+}
+
+bool shell_accept_operator(struct shell_parser *parser, const char *text)
+{
+    shell_skip_blanks(parser);
+    return shell_accept(parser, text);
+}
+
+bool shell_expect_close(struct shell_parser *parser)
+{
+    return shell_accept_operator(parser, ")") || shell_fail(parser, "a ( is never closed");
+}
+
+bool shell_skip_newlines(struct shell_parser *parser)
+{
+    while (shell_accept_operator(parser, "\n"))
+        if (!shell_read_here_documents(parser))
+            return false;
+    return true;
 }
 
 bool shell_is_name_byte(uint8_t byte)
