@@ -43,7 +43,7 @@ void judge_embedded(struct setting setting, struct words words);
 void judge_quoted(struct setting setting, struct words words);
 void judge_assignment(struct setting setting, const struct clash_word *assignment);
 
-/* Each returns false, having judged nothing, for a program that is not of its kind. */
+/* Each returns false for a program that it does not know well enough to judge in full. */
 MUST_USE bool judge_wrapper(struct setting setting, struct words words);
 MUST_USE bool judge_file_command(struct setting setting, struct words words);
 

@@ -84,6 +84,18 @@ static bool looks_like_path(struct setting setting, const struct clash_word *wor
     return type && (is_value || type != S_IFDIR);
 }
 
+/* A file to read may follow a mark, as in `curl -d @FILE` and `git show HEAD:FILE`. */
+static void judge_marked(struct setting setting, const struct clash_word *word)
+{
+    struct clash_word path = *word;
+
+    if (strpbrk(word->text, " \n") || strstr(word->text, "://") || !(path.text = strpbrk(word->text, "@:<")))
+        return;
+    path.text++;
+    if (path.known && type_of(setting, &path) == S_IFREG)
+        judge_as(setting, &path, CLASH_READ, WEIGHT_MENTIONED, false);
+}
+
 static void judge_mention(struct setting setting, const struct clash_word *word, bool is_value, bool may_write)
 {
     const char *equals = strchr(word->text, '=');
@@ -91,6 +103,7 @@ static void judge_mention(struct setting setting, const struct clash_word *word,
     struct clash_word path = *word;
 
     path.text = equals ? (char *)equals + 1 : word->text + (is_attached ? strlen("-o") : 0);
+    judge_marked(setting, word);
     if (!looks_like_path(setting, &path, is_value || equals))
         return;
     judge_as(setting, &path, CLASH_READ, WEIGHT_MENTIONED, false);
@@ -231,6 +244,15 @@ static void judge_dd(struct setting setting, struct words arguments)
     }
 }
 
+/* Whether it packs or unpacks is left open. The folder after -C is only where it works. */
+static void judge_archiver(struct setting setting, struct words arguments)
+{
+    for (size_t i = 0; i < arguments.count; i++)
+        if ((i == 0 || strcmp(arguments.items[i - 1].text, "-C") != 0) &&
+            type_of(setting, &arguments.items[i]) == S_IFDIR)
+            judge_as(setting, &arguments.items[i], CLASH_READ, WEIGHT_MENTIONED, true);
+}
+
 bool judge_file_command(struct setting setting, struct words words)
 {
     const struct file_command *command = file_commands, *end = file_commands + COUNT_OF(file_commands);
@@ -239,6 +261,8 @@ bool judge_file_command(struct setting setting, struct words words)
         judge_dd(setting, words_after(words, 1));
         return true;
     }
+    if (name_is_among(program_name(words), "tar zip 7z scp"))
+        judge_archiver(setting, words_after(words, 1));
     while (command < end && !name_is_among(program_name(words), command->names))
         command++;
     if (command == end || command->role == ROLE_NONE)

@@ -230,6 +230,26 @@ static size_t find_git_verb(struct shell_words *words)
     return at;
 }
 
+/* It deletes whatever git does not track, as secrets often are not. */
+static void judge_git_clean(struct setting setting, struct words arguments)
+{
+    const struct access deletion = {CLASH_DELETE, WEIGHT_POSSIBLE, true};
+    bool names_paths = false;
+
+    while (arguments.count > 0) {
+        struct option option = option_read(arguments, "e exclude");
+
+        if (option_has(&option, "n dry-run"))
+            return;
+        if (option.length == 0)
+            judge_word(setting.judge, setting.folders, arguments.items, deletion);
+        names_paths |= option.length == 0;
+        arguments = words_after(arguments, option.length ? option.length : 1);
+    }
+    if (!names_paths)
+        judge_word(setting.judge, setting.folders, &this_folder, deletion);
+}
+
 static void judge_git(struct setting setting, UNUSED const struct wrapper *wrapper, struct words words)
 {
     struct shell_words read = {0};
@@ -244,6 +264,8 @@ static void judge_git(struct setting setting, UNUSED const struct wrapper *wrapp
                    is_word(verb, "add blame commit diff grep log ls-files show status") ? MENTION_READS
                    : is_word(verb, "clean mv restore rm")                               ? MENTION_PATHS
                                                                                         : MENTION_WRITES);
+    if (is_word(verb, "clean"))
+        judge_git_clean(setting, words_after(rest, 1));
     if (is_word(verb, "bisect rebase submodule")) {
         judge_embedded(setting, words);
         judge_quoted(setting, words);
