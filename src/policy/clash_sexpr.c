@@ -90,16 +90,25 @@ static bool read_delimited(struct scanner *scanner, const struct sexpr *form, st
                    "close it with /, or put a path in double quotes");
 }
 
+/* Text from a web page or a word processor looks right, so a message that only quoted it would not help. */
+static bool read_atom(struct scanner *scanner, struct buffer *text)
+{
+    while (!at_token_end(scanner)) {
+        if (peek(scanner) < ' ' || peek(scanner) > '~')
+            return fail(scanner, "this character is not plain ASCII, and may be a curly quote or an invisible one",
+                        "type it again, with straight double quotes and plain spaces");
+        buffer_add_byte(text, advance(scanner));
+    }
+    return true;
+}
+
 static bool read_token(struct scanner *scanner, struct sexpr *form)
 {
     struct buffer text = {0};
-    bool read = true;
 
     form->kind = peek(scanner) == '"' ? SEXPR_STRING : peek(scanner) == '/' ? SEXPR_REGEX : SEXPR_ATOM;
-    if (form->kind != SEXPR_ATOM)
-        read = read_delimited(scanner, form, &text);
-    while (form->kind == SEXPR_ATOM && !at_token_end(scanner))
-        buffer_add_byte(&text, advance(scanner));
+    bool read = form->kind == SEXPR_ATOM ? read_atom(scanner, &text) : read_delimited(scanner, form, &text);
+
     if (read && form->kind == SEXPR_REGEX && !at_token_end(scanner))
         read = fail(scanner, "text follows the end of a regex",
                     "put a path in double quotes, or write a slash inside a regex as \\/");

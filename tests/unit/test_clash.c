@@ -32,6 +32,8 @@ static void errors_give_line_column_and_fix(UNUSED void **state)
         {"(policy \"a\"\n  (allow (exec \"git\" *))", "policy.sexpr:1:1:", "never closed"},
         {"(policy \"a\"))", ":1:13:", "closes nothing"},
         {"; é\r\n(policy \"é\" (allow (exec git)))", ":2:26:", "git is not a pattern"},
+        {"(policy “a”)", ":1:9:", "curly quote"},
+        {"(policy\u00a0\"a\")", ":1:8:", "invisible"},
         {"(policy \"a)", ":1:9:", "never ends"},
         {"(policy \"a\\n\")", ":1:12:", "escapes"},
         {"(policy \"a\" (permit (exec)))", ":1:13:", "not a rule"},
