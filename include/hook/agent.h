@@ -42,7 +42,7 @@ struct agent {
     const char *home_variable, *below_variable, *home_folder;
     const char *project_folder;
     const char *files[4]; /* that can switch the hook off; it is installed in the first */
-    bool uses_plugin;
+    bool uses_plugin, reads_comments;
     const char *next_step;
 };
 

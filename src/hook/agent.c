@@ -120,6 +120,7 @@ const struct agent agents[] = {
         .home_folder = ".gemini",
         .project_folder = ".gemini",
         .files = {"settings.json"},
+        .reads_comments = true,
         .next_step = "start Gemini CLI again",
     },
     {

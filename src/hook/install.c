@@ -77,6 +77,22 @@ static bool replace_command(struct buffer *after, struct reader before, const ch
     return replaced;
 }
 
+/* An agent passes over settings that it cannot read, and then works with no hook. */
+static bool check_hook_would_run(const struct agent *agent, const json_t *settings, struct reader text,
+                                 struct error *error)
+{
+    unsigned comment = agent->reads_comments ? 0 : json_text_comment_line(text);
+
+    if (comment)
+        return error_set(error, "%u: %s ignores settings that hold a comment, so the hook would not run", comment,
+                         agent->name);
+    if (json_is_true(json_object_get(settings, "disableAllHooks")))
+        return error_set(error, " \"disableAllHooks\" would keep the hook from running");
+    if (json_is_false(json_object_get(json_object_get(settings, "hooksConfig"), "enabled")))
+        return error_set(error, " \"enabled\": false, under \"hooksConfig\", would keep the hook from running");
+    return true;
+}
+
 static bool merge_settings(const struct agent *agent, const char *program, struct reader before, struct buffer *after,
                            struct error *error)
 {
@@ -85,7 +101,7 @@ static bool merge_settings(const struct agent *agent, const char *program, struc
     json_t *settings = json_text_load(before, error);
     const char *old = installed_command(agent, settings, ending);
     struct buffer command = {0};
-    bool merged = settings != NULL;
+    bool merged = settings && check_hook_would_run(agent, settings, before, error);
 
     escape_shell(&command, program);
     buffer_add_text(&command, ending);
@@ -95,8 +111,6 @@ static bool merge_settings(const struct agent *agent, const char *program, struc
 
     if (merged && !group)
         merged = error_set(error, " the path of snigate is not UTF-8");
-    if (merged && json_is_true(json_object_get(settings, "disableAllHooks")))
-        merged = error_set(error, " \"disableAllHooks\" would keep the hook from running");
     if (merged && !(old && replace_command(after, before, old, command.data)))
         merged = json_text_append(after, before, "hooks", agent->event, group, error);
     json_decref(group);
@@ -121,9 +135,12 @@ static bool install_at(const struct agent *agent, const char *program, const cha
 {
     struct buffer before = {0}, after = {0}, shown = {0};
     bool installed = file_read(path, SETTINGS_MAX, &before, error) != FILE_FAILED;
+    struct reader text = buffer_reader(&before);
 
-    if (installed && !(agent->uses_plugin ? write_plugin(program, buffer_reader(&before), &after, error)
-                                          : merge_settings(agent, program, buffer_reader(&before), &after, error))) {
+    /* Codex and Gemini CLI cannot read past a byte order mark, and no agent needs one. */
+    reader_accept(&text, "\xef\xbb\xbf");
+    if (installed && !(agent->uses_plugin ? write_plugin(program, text, &after, error)
+                                          : merge_settings(agent, program, text, &after, error))) {
         error_prefix(error, "%s:", path);
         installed = error_fix(error, "nothing was changed; mend the file, and run this again");
     }

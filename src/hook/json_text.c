@@ -1,19 +1,18 @@
 #include "hook/json_text.h"
 
 #include "base/memory.h"
+#include "hook/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t\r\n"
 
-/* A copy with spaces in place of comments and of a byte order mark, so that offsets hold for both. */
+/* A copy with spaces in place of comments, so that offsets hold for both. */
 static char *without_comments(struct reader text)
 {
     char *copy = must_copy(text);
 
-    if (reader_accept(&text, "\xef\xbb\xbf"))
-        memset(copy, ' ', 3);
     for (char *at = copy; *at; at += *at != '\0') {
         const char *close = strncmp(at, "/*", 2) == 0 ? strstr(at + 2, "*/") : NULL;
         size_t length = close ? (size_t)(close + 2 - at) : strncmp(at, "//", 2) == 0 ? strcspn(at, "\n") : 0;
@@ -29,6 +28,32 @@ static char *without_comments(struct reader text)
     return copy;
 }
 
+unsigned json_text_comment_line(struct reader text)
+{
+    char *plain = without_comments(text);
+    unsigned line = 1;
+
+    for (const char *at = plain; *at && reader_accept(&text, (char[]){*at, '\0'}); at++)
+        line += *at == '\n';
+    free(plain);
+    return reader_done(&text) ? 0 : line;
+}
+
+/* jansson says what it expected, which does not tell a person what to mend. */
+static const char *cause_of(const json_error_t *fault, const char *plain, size_t length)
+{
+    struct reader read = reader_of(plain, smaller_of((size_t)fault->position, length));
+
+    if (json_error_code(fault) == json_error_invalid_utf8 || strlen(plain) < length)
+        return "the file is not plain UTF-8 text";
+    if (reader_accept_suffix(&read, "“") || reader_accept_suffix(&read, "”"))
+        return "JSON needs straight double quotes, and this one is curly";
+    if (!reader_accept_suffix(&read, "}") && !reader_accept_suffix(&read, "]"))
+        return fault->text;
+    read = spelling_trimmed(read);
+    return reader_accept_suffix(&read, ",") ? "JSON allows no comma before a closing bracket" : fault->text;
+}
+
 json_t *json_text_load(struct reader text, struct error *error)
 {
     char *plain = without_comments(text);
@@ -37,13 +62,12 @@ json_t *json_text_load(struct reader text, struct error *error)
                         ? json_object()
                         : json_loadb(plain, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &fault);
 
+    if (!value)
+        error_set(error, "%d: %s", fault.line, cause_of(&fault, plain, text.length));
     free(plain);
-    if (json_is_object(value))
+    if (!value || json_is_object(value))
         return value;
-    if (value)
-        error_set(error, "1: the settings are not a JSON object");
-    else
-        error_set(error, "%d: %s", fault.line, fault.text);
+    error_set(error, "1: the settings are not a JSON object");
     json_decref(value);
     return NULL;
 }

@@ -210,7 +210,7 @@ def test_install_loses_nothing(workspace, snigate, hooks):
     snigate("hook", "gemini", "--install", status=0)
     after = real.read_bytes()
     remaining = iter(after)
-    assert all(byte in remaining for byte in before)
+    assert after.startswith(b"{") and all(byte in remaining for byte in before.removeprefix("\ufeff".encode()))
     assert after.count(b"BeforeTool") == after.count(b"snigate hook gemini") == 1
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
     assert "already" in snigate("hook", "gemini", "--install", status=0).stdout
@@ -234,15 +234,22 @@ def test_install_follows_a_moved_program_and_blocks_without_one(workspace, sniga
 
 
 @pytest.mark.parametrize(
-    ("agent", "path", "text"),
+    ("agent", "path", "text", "cause"),
     [
-        ("claude", ".claude/settings.json", '{"a": 1,}'),
-        ("claude", ".claude/settings.json", '{"disableAllHooks": true}'),
-        ("codex", ".codex/hooks.json", '{"hooks": []}'),
-        ("opencode", ".config/opencode/plugins/snigate.js", "// mine"),
+        ("claude", ".claude/settings.json", b'{"a": 1,\n}', ":2: JSON allows no comma"),
+        ("claude", ".claude/settings.json", b'{"a": [1, ]}', "no comma"),
+        ("claude", ".claude/settings.json", "{“a”: 1}".encode(), "curly"),
+        ("claude", ".claude/settings.json", "{}".encode("utf-16"), "UTF-8"),
+        ("claude", ".claude/settings.json", b'{"a": "//",\n"b": 1 // why\n}', ":2: claude ignores settings"),
+        ("claude", ".claude/settings.json", b'{"disableAllHooks": true}', "disableAllHooks"),
+        ("codex", ".codex/hooks.json", b"/* mine */ {}", "hold a comment"),
+        ("codex", ".codex/hooks.json", b'{"hooks": []}', "must be an object"),
+        ("gemini", ".gemini/settings.json", b'{"hooksConfig": {"enabled": false}}', "hooksConfig"),
+        ("opencode", ".config/opencode/plugins/snigate.js", b"// mine", "another plugin"),
     ],
 )
-def test_install_leaves_alone_what_it_cannot_merge(workspace, snigate, agent, path, text):
+def test_install_leaves_alone_what_it_cannot_merge(workspace, snigate, agent, path, text, cause):
     file = workspace.write(workspace.home / path, text)
-    assert path in snigate("hook", agent, "--install", status=2).stderr
-    assert file.read_text() == text
+    stderr = snigate("hook", agent, "--install", status=2).stderr
+    assert path in stderr and cause in stderr
+    assert file.read_bytes() == text

@@ -1,2 +1,2 @@
 def seeds():
-    return [b"", b'\xef\xbb\xbf{"a": "\\"//", /* b */ "hooks": {"Event": [1.5] // c\r\n}}', b'{"hooks": {}}']
+    return [b"", b'{"a": "\\"//", /* b */ "hooks": {"Event": [1.5] // c\r\n}}', b'{"hooks": {}}']
