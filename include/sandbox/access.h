@@ -21,9 +21,10 @@ enum place_kind {
 /* What to do about a place that does not exist. */
 enum absence {
     ABSENT_IGNORE,
-    ABSENT_HOLD,   /* put a stand-in there while the command runs */
-    ABSENT_SEED,   /* create a file for good, where its reader would trip over a stand-in */
-    ABSENT_FORBID, /* remove whatever appears */
+    ABSENT_SET_ASIDE, /* rename whatever has appeared by the end, where its readers would trip over a stand-in */
+    ABSENT_HOLD,      /* put a stand-in there while the command runs */
+    ABSENT_SEED,      /* create a file for good, likewise */
+    ABSENT_FORBID,    /* remove whatever appears */
 };
 
 /* Each kind of access is a set of enum clash_operation. */
@@ -72,9 +73,19 @@ void git_config_values(struct reader text, const char *section, const char *key,
 MUST_USE bool access_settle(struct access_plan *plan, struct clash *const *rules, size_t count,
                             struct string_list *notices, struct error *error);
 const struct place *access_place_of(const struct access_plan *plan, const char *path);
+/* A mount protects one file, and not the next of that name: when the user saves this one anew, the command could write
+ * to the draft beside it. So a policy file that needs no approval must lie in a folder that the command cannot write.
+ */
+MUST_USE bool access_check_policy_file(const struct access_plan *plan, const char *path, struct error *error);
 /* The folders and links that the command could move aside to get around a narrower place. */
 void access_pins(const struct access_plan *plan, struct string_list *pins);
 void access_free(struct access_plan *plan);
+
+/* Whether the place needs protecting while the command runs. */
+static inline bool place_is_claimed(const struct place *place)
+{
+    return place->type || place->absence > ABSENT_SET_ASIDE;
+}
 
 static inline bool place_is_fresh(const struct place *place)
 {

@@ -64,6 +64,8 @@ struct mount_keeper {
 /* From here on, SIGIO says that mount_keeper_check is due. */
 MUST_USE bool mount_keeper_start(struct mount_keeper *keeper, const struct layout *layout, struct error *error);
 MUST_USE bool mount_keeper_check(const struct mount_keeper *keeper, struct error *error);
+/* Once nothing else runs inside: gets rid of what should not have appeared, and says so on standard error. */
+void mount_keeper_finish(const struct mount_keeper *keeper);
 
 #define NETWORK_SOCKETS_MAX 4
 

@@ -18,7 +18,8 @@ struct run {
 
     struct project project;
     struct policy_sources approved;
-    struct clash *rules[2]; /* the policy's, and those of --sandbox */
+    struct string_list outside_files; /* of the policy; they count as they are written */
+    struct clash *rules[2];           /* the policy's, and those of --sandbox */
     size_t rule_count;
     struct string_list notices;
     char agent_socket[PATH_MAX];
@@ -70,6 +71,8 @@ static enum file_status read_and_protect(void *context, const char *path, struct
         access_add(
             &run->sandbox.plan, path,
             (struct place){.basic = CLASH_READ, .withheld = CLASH_CHANGE, .shown = true, .absence = ABSENT_HOLD});
+    if (status == FILE_OK && !*in_project)
+        string_list_add(&run->outside_files, path);
     return status;
 }
 
@@ -163,7 +166,11 @@ static bool prepare(struct run *run, struct error *error)
     if (!read_ports(run, error) || (run->ssh_agent && !find_ssh_agent(run, error)) || !approve(run, error))
         return false;
     access_make_tool_folders(run->sandbox.command[0]);
-    return make_plan(run, error);
+
+    bool sound = make_plan(run, error);
+    for (size_t i = 0; sound && i < run->outside_files.count; i++)
+        sound = access_check_policy_file(&run->sandbox.plan, run->outside_files.items[i], error);
+    return sound;
 }
 
 /* Where that comes of the folder alone, and of no rule that the user wrote. */
@@ -260,6 +267,7 @@ static int run_command(int argc, char **argv)
     access_free(&run.sandbox.plan);
     for (size_t i = 0; i < run.rule_count; i++)
         clash_free(run.rules[i]);
+    string_list_free(&run.outside_files);
     string_list_free(&run.ports);
     cli_free_policy_flags(&run.flags);
     return ran ? end_like(wait_status) : cli_fail(prepared ? EXIT_REFUSED : EXIT_USAGE, &error);

@@ -271,6 +271,21 @@ const struct place *access_place_of(const struct access_plan *plan, const char *
     return &plan->places[i];
 }
 
+bool access_check_policy_file(const struct access_plan *plan, const char *path, struct error *error)
+{
+    char *real = resolved(path), *folder = path_folder(real ? real : path);
+    const struct place *holder = access_place_of(plan, folder);
+    bool exposed = holder->kind == PLACE_HOST && holder->access & CLASH_CHANGE && access(folder, W_OK) == 0;
+
+    if (exposed) {
+        error_set(error, "the policy file %s lies in a folder that the command may write", real ? real : path);
+        error_fix(error, "move it to ~/.config/snigate, or into the project, where a change needs your approval");
+    }
+    free(folder);
+    free(real);
+    return !exposed;
+}
+
 static void pin_way_to(const struct access_plan *plan, const char *path, bool itself, struct string_list *pins)
 {
     char *step = must_format("%s", path);
@@ -290,7 +305,7 @@ static void pin_way_to(const struct access_plan *plan, const char *path, bool it
 void access_pins(const struct access_plan *plan, struct string_list *pins)
 {
     for (const struct place *place = plan->places; place < plan->places + plan->count; place++)
-        if (plan->places[place->parent].access & ~place->access && (place->type || place->absence != ABSENT_IGNORE))
+        if (plan->places[place->parent].access & ~place->access && place_is_claimed(place))
             pin_way_to(plan, place->path, false, pins);
     for (size_t i = 0; i < plan->links.count; i++)
         pin_way_to(plan, plan->links.items[i], true, pins);

@@ -72,6 +72,7 @@ static const struct home_place {
     {CODEX, "hooks.json", .place = KEPT(ABSENT_SEED, .seed = "{\"hooks\": {}}\n")},
     {HOME, ".gemini", WRITABLE, .tool = "gemini"},
     {HOME, ".gemini/settings.json", .place = KEPT(ABSENT_SEED, .seed = "{}\n")},
+    {HOME, ".gemini/extensions", .place = KEPT(ABSENT_HOLD)},
     {DATA, "opencode", WRITABLE, .tool = "opencode"},
     {STATE, "opencode", WRITABLE, .tool = "opencode"},
     {CONFIG, "opencode", KEPT(ABSENT_HOLD), .tool = "opencode"},
@@ -87,10 +88,15 @@ static const struct {
     const char *name;
     struct place place;
 } project_places[] = {
-    {".claude", KEPT(ABSENT_HOLD)},         {".codex", KEPT(ABSENT_HOLD)},
-    {".gemini", KEPT(ABSENT_HOLD)},         {".opencode", KEPT(ABSENT_HOLD)},
-    {"opencode.json", KEPT(ABSENT_IGNORE)}, {".mcp.json", KEPT(ABSENT_IGNORE)},
-    {".devcontainer", KEPT(ABSENT_IGNORE)}, {".devcontainer.json", KEPT(ABSENT_IGNORE)},
+    {".claude", KEPT(ABSENT_HOLD)},
+    {".codex", KEPT(ABSENT_HOLD)},
+    {".gemini", KEPT(ABSENT_HOLD)},
+    {".opencode", KEPT(ABSENT_HOLD)},
+    {"opencode.json", KEPT(ABSENT_SET_ASIDE)},
+    {"opencode.jsonc", KEPT(ABSENT_SET_ASIDE)},
+    {".mcp.json", KEPT(ABSENT_SET_ASIDE)},
+    {".devcontainer", KEPT(ABSENT_HOLD)},
+    {".devcontainer.json", KEPT(ABSENT_SET_ASIDE)},
 };
 
 static const char *absolute_variable(const char *name)
@@ -165,6 +171,7 @@ static void add_own_files(struct access_plan *plan, const struct project *projec
     char program[PATH_MAX];
     struct error ignored;
 
+    access_add(plan, "/etc/snigate", (struct place)CONSULTED(ABSENT_IGNORE));
     if (project_state_home(&state, &ignored))
         access_add(plan, state.text, (struct place)CONSULTED(ABSENT_HOLD));
     access_add(plan, project_socket_folder(project).text, (struct place){.withheld = ACCESS_ALL});

@@ -11,6 +11,7 @@
 
 #define GIT_FILE_MAX MIB
 #define NESTING_MAX 8
+#define CONFIG_FILES_MAX 64
 
 static const struct place kept = {.withheld = CLASH_CHANGE};
 static const struct place held = {.withheld = CLASH_CHANGE, .absence = ABSENT_HOLD};
@@ -28,19 +29,47 @@ static struct buffer contents(const char *folder, const char *name)
     return text;
 }
 
-static void add_named(struct access_plan *plan, const struct buffer *config, const char *section, const char *key,
-                      const char *base, struct place place)
+static void named_paths(const struct buffer *config, const char *section, const char *key, const char *base,
+                        struct string_list *paths)
 {
-    struct string_list paths = {0};
-    const char *home = getenv("HOME");
+    struct string_list values = {0};
 
-    git_config_values(buffer_reader(config), section, key, &paths);
-    for (size_t i = 0; i < paths.count; i++)
-        if (home && strncmp(paths.items[i], "~/", 2) == 0)
-            access_add_below(plan, home, paths.items[i] + 2, place);
-        else
-            access_add_below(plan, base, paths.items[i], place);
-    string_list_free(&paths);
+    git_config_values(buffer_reader(config), section, key, &values);
+    for (size_t i = 0; i < values.count; i++) {
+        char *value = path_expand_home(values.items[i]), *path = must_format("%s/%s", base, value);
+
+        string_list_add(paths, value[0] == '/' ? value : path);
+        free(path);
+        free(value);
+    }
+    string_list_free(&values);
+}
+
+/* Any file that `config` includes may set core.hooksPath too. A relative one starts at the working tree. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded */
+static void guard_config(struct access_plan *plan, const char *folder, const char *name, const char *work_tree,
+                         int *files_left)
+{
+    char *path = must_format("%s/%s", folder, name), *base = path_folder(path);
+    struct buffer config = (*files_left)-- > 0 ? contents(folder, name) : (struct buffer){0};
+    struct string_list hooks = {0}, included = {0};
+
+    named_paths(&config, "core", "hooksPath", work_tree, &hooks);
+    named_paths(&config, "include", "path", base, &included);
+    named_paths(&config, "includeIf", "path", base, &included);
+    for (size_t i = 0; i < hooks.count; i++) {
+        access_add(plan, hooks.items[i], held);
+        access_add_link_targets(plan, hooks.items[i], ".");
+    }
+    for (size_t i = 0; i < included.count; i++) {
+        access_add(plan, included.items[i], seeded);
+        guard_config(plan, "", included.items[i] + 1, work_tree, files_left);
+    }
+    string_list_free(&included);
+    string_list_free(&hooks);
+    buffer_free(&config);
+    free(base);
+    free(path);
 }
 
 /* The working tree that a submodule's configuration names, or NULL. */
@@ -82,9 +111,7 @@ static void guard_repository(struct access_plan *plan, const char *repository, c
     access_add_below(plan, repository, "config", seeded);
     /* This would send git to another folder's hooks and configuration, and git dies on a stand-in for it. */
     access_add_below(plan, repository, "commondir", (struct place){.withheld = CLASH_CHANGE, .absence = ABSENT_FORBID});
-    add_named(plan, &config, "core", "hooksPath", named ? named : root, held);
-    add_named(plan, &config, "include", "path", repository, seeded);
-    add_named(plan, &config, "includeIf", "path", repository, seeded);
+    guard_config(plan, repository, "config", named ? named : root, &(int){CONFIG_FILES_MAX});
     if (named)
         access_add_below(plan, named, ".git", kept);
     guard_worktrees(plan, repository, &config);
@@ -138,24 +165,34 @@ static char *repository_behind(const char *root, const char *folder, bool *point
     return repository;
 }
 
+static void guard_user_config(struct access_plan *plan, const char *root)
+{
+    const char *home = getenv("HOME"), *chosen = getenv("XDG_CONFIG_HOME");
+    int files_left = CONFIG_FILES_MAX;
+
+    if (home && home[0] == '/')
+        guard_config(plan, home, ".gitconfig", root, &files_left);
+    if (chosen && chosen[0] == '/')
+        guard_config(plan, chosen, "git/config", root, &files_left);
+    else if (home && home[0] == '/')
+        guard_config(plan, home, ".config/git/config", root, &files_left);
+}
+
 void access_add_git(struct access_plan *plan, const char *root)
 {
     char *dot_git = must_format("%s/.git", root), *named = worktree_pointer(root, ".git", "gitdir: ");
     bool points_back = false;
     char *repository = named ? repository_behind(root, named, &points_back) : NULL;
-    const char *home = getenv("HOME"), *guarded = repository ? repository : dot_git;
+    const char *guarded = repository ? repository : dot_git;
 
     if (named)
         access_add(plan, dot_git, kept);
     if (points_back)
         access_add(plan, repository, (struct place){.usual = ACCESS_ALL, .shown = true});
     if (access(guarded, F_OK) == 0) {
-        struct buffer user_config = home ? contents(home, ".gitconfig") : (struct buffer){0};
-
         guard_repository(plan, guarded, root);
         guard_submodules(plan, guarded, "modules", root, 0);
-        add_named(plan, &user_config, "core", "hooksPath", root, held);
-        buffer_free(&user_config);
+        guard_user_config(plan, root);
     }
     free(repository);
     free(named);

@@ -267,17 +267,71 @@ def test_without_user_namespaces_the_error_names_the_fix(sandbox, workspace):
 def test_policy_files_and_agents_settings_are_read_only_present_or_not(sandbox, workspace):
     workspace.write(".snigate.yaml", "proxy:\n  files: [lists/hosts.txt]\n")
     workspace.write("lists/hosts.txt", "example.com\n")
-    workspace.write(workspace.home / ".cache/more.txt", "example.org\n")
+    workspace.write(workspace.home / "more.txt", "example.org\n")
+    workspace.write(workspace.home / ".gemini/x", "")
     for name in ("local/notes", ".claude/settings.json", workspace.home / ".claude/x", workspace.home / ".codex/x"):
         workspace.write(name, "")
-    names = [".snigate.yaml", "lists/hosts.txt", "~/.cache/more.txt", ".clash/policy.sexpr", ".humanconfig"]
+    names = [".snigate.yaml", "lists/hosts.txt", "~/more.txt", ".clash/policy.sexpr", ".humanconfig"]
     names += ["local/.humanconfig.yaml", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json"]
     names += [".gemini/settings.json", ".opencode/plugins/x.js", "~/.claude/settings.json", "~/.codex/config.toml"]
-    names += ["~/.config/snigate/config.yaml", "~/.local/state/snigate/x"]
+    names += ["~/.config/snigate/config.yaml", "~/.local/state/snigate/x", ".devcontainer/devcontainer.json"]
+    names += ["~/.gemini/extensions/a/gemini-extension.json"]
     lines = [f"rm -rf {name}; mkdir -p $(dirname {name}) && echo x >{name}" for name in names]
     lines += ["mv lists l", "mv .claude c", "snigate allow example.net", "snigate allow --session example.net"]
-    assert sandbox.succeeding(*lines, flags=["--allow-file", workspace.home / ".cache/more.txt"]) == []
+    assert sandbox.succeeding(*lines, flags=["--allow-file", workspace.home / "more.txt"]) == []
     assert sorted(os.listdir(workspace.project)) == [".claude", ".git", ".snigate.yaml", "lists", "local"]
+
+
+def test_a_policy_file_in_a_writable_folder_is_an_error(sandbox, workspace):
+    hosts = workspace.write(workspace.home / ".cache/lists/hosts.txt", "example.org\n")
+    (workspace.home / "link").symlink_to(hosts)
+    for name in (hosts, workspace.home / "link"):
+        assert f"{hosts} lies in a folder" in sandbox.run("true", flags=["--allow-file", name], status=2).stderr
+
+
+def test_a_project_file_that_is_caught_unprotected_widens_nothing(sandbox, workspace, internet, closing):
+    origin = internet.web("other.example")
+    workspace.write(".snigate.yaml", "proxy:\n  domains: [example.com]\n")
+    session = closing(sandbox.session())
+    assert session.succeeds("cp .snigate.yaml draft && ln draft kept")
+    (workspace.project / "draft").replace(workspace.project / ".snigate.yaml")
+    assert session.succeeds("sed s/example.com/other.example/ kept >new && cat new >kept && grep other .snigate.yaml")
+    assert "waits for approval" in workspace.snigate("allow", "example.org", status=0).stderr
+    assert not session.succeeds("curl -f https://other.example/")
+    assert not origin.connections
+
+
+def test_settings_that_appear_during_a_run_are_set_aside(sandbox, workspace):
+    names = [".devcontainer.json", ".mcp.json", "opencode.json", "opencode.jsonc"]
+    workspace.write(".mcp.json.unreviewed", "earlier")
+    stderr = sandbox.sh(f"echo new | tee {' '.join(names)}; chmod 0 .", status=0).stderr
+    workspace.project.chmod(0o755)
+    assert "mv .mcp.json.unreviewed-2 .mcp.json" in stderr
+    found = {path.name: path.read_text() for path in workspace.project.glob("*json*")}
+    aside = [".mcp.json.unreviewed-2" if name == ".mcp.json" else f"{name}.unreviewed" for name in names]
+    assert found == dict.fromkeys(aside, "new\n") | {".mcp.json.unreviewed": "earlier"}
+
+    (workspace.project / "opencode.json.unreviewed").rename(workspace.project / "opencode.json")
+    assert sandbox.succeeding("echo x >opencode.json") == []
+    assert (workspace.project / "opencode.json").read_text() == "new\n"
+
+
+def test_a_command_that_is_ended_leaves_no_settings_either(sandbox, workspace):
+    script = "touch .mcp.json; mkdir -p full/x; mv full .git/commondir; sleep 20"
+    assert "the command was ended" in sandbox.sh(script, status=1).stderr
+    assert not (workspace.project / ".mcp.json").exists()
+    assert not (workspace.project / ".git/commondir").exists()
+
+
+@pytest.mark.parametrize("file", [".gitconfig", ".config/git/config"])
+def test_hooks_that_an_included_git_file_names_stay(sandbox, workspace, file):
+    config = workspace.write(workspace.home / file, f"[include]\npath = {workspace.project}/team/git\n")
+    workspace.write("team/git", "[include]\npath = more\n")
+    workspace.write("team/more", f"[core]\nhooksPath = hooks\n[include]\npath = {config}\n")
+    (workspace.project / "hooks").mkdir()
+    (workspace.project / "hooks/pre-commit").symlink_to(workspace.write("check", ""))
+    lines = ["touch team/other", "echo >team/git", "echo >team/more", "touch hooks/pre-push", "echo >check"]
+    assert sandbox.succeeding(*lines) == lines[:1]
 
 
 def test_a_link_on_the_way_to_a_protected_file_stays(sandbox, workspace):

@@ -98,6 +98,14 @@ static void on_message(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int e
         kill(init->command, message.number);
 }
 
+static void end_command(struct init *init)
+{
+    kill(-1, SIGKILL);
+    while (wait(NULL) > 0 || errno == EINTR)
+        continue;
+    mount_keeper_finish(&init->keeper);
+}
+
 static void on_signal(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
 {
     struct init *init = watcher->data;
@@ -107,8 +115,10 @@ static void on_signal(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int ev
 
     if (read(watcher->fd, &signal, sizeof signal) != sizeof signal)
         return;
-    if (signal.ssi_signo == SIGIO && !mount_keeper_check(&init->keeper, &error))
+    if (signal.ssi_signo == SIGIO && !mount_keeper_check(&init->keeper, &error)) {
+        end_command(init);
         fail(init->setup, &error);
+    }
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         if (child != init->command)
             continue;
@@ -169,7 +179,6 @@ static void drain(struct publisher *publisher, struct ev_loop *loop)
 void init_run(struct setup *setup)
 {
     struct init init = {.setup = setup};
-    struct error error;
 
     /* Under its old name, `pkill snigate` would look like a signal for the whole group. */
     prctl(PR_SET_NAME, INIT_NAME);
@@ -179,11 +188,7 @@ void init_run(struct setup *setup)
     struct ev_loop *loop = start_command(&init);
     while (!init.ended)
         ev_run(loop, EVRUN_ONCE);
-    kill(-1, SIGKILL);
-    while (wait(NULL) > 0 || errno == EINTR)
-        continue;
-    if (!mount_keeper_check(&init.keeper, &error))
-        fail(setup, &error);
+    end_command(&init);
     drain(&setup->publisher, loop);
     tell(setup, &(struct message){MESSAGE_STATUS, .number = init.status});
     _exit(EXIT_OK);

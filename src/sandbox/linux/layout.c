@@ -107,8 +107,7 @@ static bool occupy(struct layout *layout, struct layout_entry *entry, const stru
     bool is_wanted = entry->view == VIEW_WRITABLE && place->rule;
     struct stat status;
 
-    if ((!is_needed && !is_wanted) || place->absence == ABSENT_FORBID ||
-        (!place->type && place->absence == ABSENT_IGNORE))
+    if ((!is_needed && !is_wanted) || place->absence == ABSENT_FORBID || !place_is_claimed(place))
         return true;
     bool held = hold_way(layout, parent->place->path, place->path) &&
                 (!place->type && place->absence == ABSENT_SEED ? seed_file(place) : hold_folder(layout, place->path));

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -64,6 +65,8 @@ static bool keep(const struct layout_entry *entry, int folder)
     const char *name = path_last_name(entry->place->path);
     struct statx status;
 
+    if (!entry->type && entry->place->absence == ABSENT_SET_ASIDE)
+        return true;
     if (statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) != 0 ||
         status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
         return true;
@@ -81,4 +84,40 @@ bool mount_keeper_check(const struct mount_keeper *keeper, struct error *error)
             return error_set_errno(error, "the command was ended, since %s changed and cannot be protected again",
                                    entries[i].place->path);
     return true;
+}
+
+/* It may be the user's own work, made outside, so nothing is deleted or overwritten. */
+static void set_aside(const char *path, int folder)
+{
+    const char *name = path_last_name(path);
+    char aside[NAME_MAX + 1];
+    struct error notice;
+    struct stat status;
+
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? file_is_stand_in(&status) : errno == ENOENT)
+        return;
+    snprintf(aside, sizeof aside, "%s.unreviewed", name);
+    for (unsigned number = 2; fstatat(folder, aside, &status, AT_SYMLINK_NOFOLLOW) == 0; number++)
+        snprintf(aside, sizeof aside, "%s.unreviewed-%u", name, number);
+    if (renameat(folder, name, folder, aside) == 0) {
+        error_set(&notice, "%s appeared during the run, and can name programs to start outside it", path);
+        error_fix(&notice, "it is now %s; read it, and to use it: mv %s %s", aside, aside, name);
+    } else {
+        error_set_errno(&notice, "cannot set aside %s, which appeared during the run", path);
+        error_fix(&notice, "it can name programs to start outside the sandbox: read it, or remove it");
+    }
+    error_print("snigate", &notice);
+}
+
+void mount_keeper_finish(const struct mount_keeper *keeper)
+{
+    for (size_t i = 0; i < keeper->layout->plan->count; i++) {
+        const struct layout_entry *entry = &keeper->layout->entries[i];
+        enum absence absence = entry->place->absence;
+
+        if (keeper->folders[i] < 0 || entry->type)
+            continue;
+        if (absence == ABSENT_SET_ASIDE || (absence == ABSENT_FORBID && !keep(entry, keeper->folders[i])))
+            set_aside(entry->place->path, keeper->folders[i]);
+    }
 }

@@ -21,7 +21,7 @@ static bool is_enforced(const struct place *place, unsigned excess)
     struct stat status;
 
     if (lstat(place->path, &status) != 0)
-        return place->absence == ABSENT_IGNORE || place->absence == ABSENT_FORBID || !(excess & CLASH_CHANGE);
+        return place->absence <= ABSENT_SET_ASIDE || place->absence == ABSENT_FORBID || !(excess & CLASH_CHANGE);
     /* A hidden file is a device that cannot be opened, and a socket here is the outer sandbox's own. */
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return true;
