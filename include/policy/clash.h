@@ -6,6 +6,7 @@
 
 #define CLASH_FILE_MAX (4 * MIB)
 #define CLASH_PROJECT_FILE ".clash/policy.sexpr"
+#define CLASH_SESSION_FILE "session.sexpr"
 
 struct clash;
 struct builder;
@@ -105,6 +106,12 @@ MUST_USE struct clash_verdict clash_judge_tool(const struct clash *clash, const 
 MUST_USE bool clash_pattern_matches(const struct clash_pattern *pattern, const char *text);
 /* Whether the path names a file in /usr/bin or the like, where the workload cannot put one. */
 bool clash_is_system_program(const char *path);
+
+/* Appends the allow or deny rule for an exec, fs or tool matcher that the user typed. */
+MUST_USE bool clash_edit_spell_rule(struct buffer *rule, enum effect effect, const char *matcher, struct error *error);
+/* Appends a file's text, with such a rule in the policy that is in use, unless it is there already. */
+MUST_USE bool clash_edit_add_rule(const char *path, struct reader before, const char *rule, struct buffer *after,
+                                  struct error *error);
 
 /* Adds the `net` rules, and what the default means for hosts, to the gate's policy. */
 MUST_USE bool clash_feed(const struct clash *clash, struct builder *builder, struct error *error);

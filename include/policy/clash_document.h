@@ -10,6 +10,7 @@
 struct clash_group {
     char *name;
     const struct sexpr *form; /* borrowed while parsing; NULL for an inline sandbox */
+    size_t closing;           /* the offset of a policy's ) */
     struct clash_rule *rules;
     size_t rule_count;
     struct clash_group **includes;

@@ -17,7 +17,8 @@ enum sexpr_kind {
 struct sexpr {
     enum sexpr_kind kind;
     uint32_t line, column;
-    char *text; /* without quotes, slashes or a string's escapes; NULL in a list */
+    uint32_t closing; /* of a list: the offset of its ) */
+    char *text;       /* without quotes, slashes or a string's escapes; NULL in a list */
     struct sexpr *items;
     size_t count;
 };

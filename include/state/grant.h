@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "state/project.h"
+#include "state/approval.h"
 
 enum grant_kind {
     GRANT_ALLOW,
@@ -15,7 +15,7 @@ enum grant_kind {
 
 struct grant {
     enum grant_kind kind;
-    const char *text; /* a rule, or a preset's name */
+    const char *text; /* a rule, a Clash matcher or a preset's name */
 };
 
 struct grant_outcome {
@@ -26,6 +26,7 @@ struct grant_outcome {
     struct string_list remarks;   /* likewise, where one more `snigate allow` would mend it */
     bool waits;                   /* another change to the file still waits for approval */
     bool applied;                 /* a gate is running, and now has the rules */
+    bool for_hooks;               /* they were matchers, which concern no gate */
     size_t cut;                   /* the streams that it ended for them */
 };
 
@@ -35,3 +36,12 @@ struct grant_outcome {
 MUST_USE enum exit_status grant_add(const struct project *project, enum layer layer, const struct grant *grants,
                                     size_t count, struct grant_outcome *outcome, struct error *error);
 void grant_outcome_free(struct grant_outcome *outcome);
+
+/* The parts of grant_add, which holds the project's start lock around them. */
+bool grant_is_matcher(const struct grant *grant);
+MUST_USE enum exit_status grant_add_matchers(const struct project *project, enum layer layer,
+                                             const struct grant *grants, size_t count, struct grant_outcome *outcome,
+                                             struct error *error);
+/* Edits the outcome's file. */
+MUST_USE bool grant_edit(const struct project *project, enum layer layer, approval_editor *editor, void *context,
+                         struct grant_outcome *outcome, struct error *error);

@@ -68,6 +68,8 @@ MUST_USE bool project_list(struct project **projects, size_t *count, struct erro
 MUST_USE bool project_holding_port(uint16_t port, struct project *holder);
 /* Forgets the session layer. The gate calls it when it starts and when it stops. */
 void project_clear_session(const struct project *project);
+/* Does so if no gate runs, as after a run or a crash. The caller must not hold the project's start lock. */
+void project_expire_session(const struct project *project);
 /* Waits for a lock, and returns the descriptor that holds it, or -1. The project must be prepared. */
 MUST_USE int project_lock(const struct project *project, enum project_file file, struct error *error);
 /* Whether the control socket's folder is this user's alone, so that whoever listens there is this user. */

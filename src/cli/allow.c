@@ -32,6 +32,7 @@ const struct command command_allow = {
     "  --preset NAME        allow a preset's hosts; may be repeated\n",
     .examples = "  snigate allow api.example.com '*.example.org' git.example.com:22\n"
                 "  snigate allow --session docs.example.com\n"
+                "  snigate allow --session '(exec \"make\" *)'\n"
                 "  snigate allow --preset github\n"
                 "  snigate allow --private mirror.corp.example\n",
     .run = run,

@@ -214,6 +214,7 @@ static int check(const struct policy_flags *flags, const char *host, const char 
     }
     if (!project_find(&project, NULL, &error))
         return cli_fail(EXIT_USAGE, &error);
+    project_expire_session(&project);
     for (enum hook_question question = 0; question <= HOOK_WRITE; question++)
         if (subjects[question])
             return check_call(&project, flags, question, subjects[question], json);

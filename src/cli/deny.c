@@ -16,6 +16,7 @@ const struct command command_deny = {
     .summary = "refuse hosts, whatever else allows them, and cut their open streams",
     .options = GRANT_OPTIONS_HELP,
     .examples = "  snigate deny gist.example.org\n"
+                "  snigate deny '(exec \"git\" \"push\" *)'\n"
                 "  snigate deny --user .pastebin.example 203.0.113.0/24\n",
     .run = run,
 };

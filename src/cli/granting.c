@@ -36,7 +36,9 @@ static void report(struct grant_outcome *outcome, enum layer layer, bool succeed
 
     render_entries(&out, "added to ", where, &outcome->added);
     render_entries(&out, "already in ", where, &outcome->unneeded);
-    if (outcome->applied)
+    if (outcome->for_hooks)
+        buffer_add_text(&out, "hooks follow it now; `snigate run` reads fs rules when it starts\n");
+    else if (outcome->applied)
         buffer_printf(&out, "%sthe gate has reloaded%s\n", palette->green, palette->reset);
     else if (succeeded && outcome->obstacles.count == 0)
         buffer_add_text(&out, "no gate is running; the next one to start will use it\n");

@@ -92,9 +92,13 @@ static bool load_rules(struct run *run, struct policy_sources sources, const cha
 static bool approve(struct run *run, struct error *error)
 {
     struct string_list waiting = {0};
-    bool offered = project_find(&run->project, NULL, error) &&
-                   offer_nested_project(&run->project, &run->flags, run->yes, error) &&
-                   project_prepare(&run->project, error) && approval_offer(&run->project, &run->flags, run->yes, error);
+
+    if (!project_find(&run->project, NULL, error) ||
+        !offer_nested_project(&run->project, &run->flags, run->yes, error) || !project_prepare(&run->project, error))
+        return false;
+    project_expire_session(&run->project);
+
+    bool offered = approval_offer(&run->project, &run->flags, run->yes, error);
     struct policy *policy =
         offered ? approval_skim(&run->project, &run->flags, false, &waiting, &run->notices, error) : NULL;
     bool approved = policy != NULL;
@@ -260,6 +264,8 @@ static int run_command(int argc, char **argv)
     if (prepared && isatty(STDERR_FILENO))
         explain_read_only(&run);
     bool ran = prepared && sandbox_run(&run.sandbox, &wait_status, &error);
+    if (ran)
+        project_expire_session(&run.project);
     if (ran && wait_status != 0 && !isatty(STDERR_FILENO))
         explain_read_only(&run);
     prepared = prepared && (ran || policy_is_sound(&run, &error));

@@ -119,6 +119,7 @@ static int decide(const struct agent *agent, json_t *message, hook_relay *relay,
 
     if (!find_project(&project, agent, message, error) || !approval_sources_open(&sources, &project, error))
         return status;
+    project_expire_session(&project);
     sources.may_be_empty = true;
     struct clash *clash = clash_load(&sources, NULL, error);
     struct hosts hosts = {.sources = sources};

@@ -28,7 +28,7 @@ static struct clash_group *add_group(struct clash_document *document, char *name
 {
     struct clash_group *group = must_allocate(1, sizeof *group);
 
-    *group = (struct clash_group){.name = name, .form = form};
+    *group = (struct clash_group){.name = name, .form = form, .closing = form ? form->closing : 0};
     document->groups = must_grow(document->groups, document->group_count, sizeof(struct clash_group *));
     document->groups[document->group_count++] = group;
     return group;

@@ -80,7 +80,7 @@ static bool read_layers(struct loader *loader, const char *working_folder)
     if (!config && sources->project_root && !read_clash_folder(loader, LAYER_PROJECT, sources->project_root))
         return false;
     return !sources->session_folder ||
-           read_layer(loader, LAYER_SESSION, sources->session_folder, "session.sexpr") != FILE_FAILED;
+           read_layer(loader, LAYER_SESSION, sources->session_folder, CLASH_SESSION_FILE) != FILE_FAILED;
 }
 
 /* A policy that is included twice counts once, so includes cannot multiply the rules. */

@@ -9,6 +9,7 @@
 
 struct scanner {
     struct reader rest;
+    size_t length; /* of the whole text */
     uint32_t line, column;
     size_t forms;
     struct error *error;
@@ -127,6 +128,7 @@ static bool read_list(struct scanner *scanner, struct sexpr *list, unsigned dept
     advance(scanner);
     if (!read_items(scanner, list, depth))
         return false;
+    list->closing = (uint32_t)(scanner->length - scanner->rest.length);
     return advance(scanner) == ')' ||
            fail_at(scanner->error, list->line, list->column, "this ( is never closed", "add the missing )");
 }
@@ -149,7 +151,7 @@ static bool read_items(struct scanner *scanner, struct sexpr *list, unsigned dep
 
 bool sexpr_read(struct reader text, struct sexpr *document, struct error *error)
 {
-    struct scanner scanner = {.rest = text, .line = 1, .column = 1, .error = error};
+    struct scanner scanner = {.rest = text, .length = text.length, .line = 1, .column = 1, .error = error};
 
     *document = (struct sexpr){.kind = SEXPR_LIST, .line = 1, .column = 1};
     if (reader_contains(text, '\0'))

@@ -322,32 +322,32 @@ static bool check_session_is_open(const struct project *project, struct error *e
     return error_fix(error, "run snigate start first, or leave --session out");
 }
 
-/* Every project may edit the user's file, so no project's lock is enough. */
-static bool edit_exclusively(struct plan *plan, struct error *error)
+bool grant_edit(const struct project *project, enum layer layer, approval_editor *editor, void *context,
+                struct grant_outcome *outcome, struct error *error)
 {
     struct project_path home;
 
-    if (!project_state_home(&home, error))
+    if ((layer == LAYER_SESSION && !check_session_is_open(project, error)) || !project_state_home(&home, error))
         return false;
 
+    /* Every project may edit the user's file, so no project's lock is enough. */
     int lock = open(home.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool edited = ((lock >= 0 && flock(lock, LOCK_EX) == 0) || error_set_errno(error, "cannot lock %s", home.text)) &&
-                  approval_edit(plan->project, plan->outcome->path, edit_all, plan, &plan->outcome->waits, error);
+                  approval_edit(project, outcome->path, editor, context, &outcome->waits, error);
     file_close(&lock);
+    if (!edited) {
+        string_list_free(&outcome->added);
+        string_list_free(&outcome->unneeded);
+    }
     return edited;
 }
 
-static bool carry_out(struct plan *plan, struct error *error)
+static bool has_matcher(const struct grant *grants, size_t count)
 {
-    struct grant_outcome *outcome = plan->outcome;
-
-    if ((plan->layer == LAYER_SESSION && !check_session_is_open(plan->project, error)) ||
-        !edit_exclusively(plan, error)) {
-        string_list_free(&outcome->added);
-        string_list_free(&outcome->unneeded);
-        return false;
-    }
-    return apply(plan, error);
+    for (size_t i = 0; i < count; i++)
+        if (grant_is_matcher(&grants[i]))
+            return true;
+    return false;
 }
 
 enum exit_status grant_add(const struct project *project, enum layer layer, const struct grant *grants, size_t count,
@@ -361,8 +361,11 @@ enum exit_status grant_add(const struct project *project, enum layer layer, cons
     int lock = project_make_folders(project, error) ? project_lock(project, PROJECT_START_LOCK, error) : -1;
     if (lock < 0)
         return EXIT_REFUSED;
-    if (make_plan(&plan, grants, count, error))
-        status = carry_out(&plan, error) ? EXIT_OK : EXIT_REFUSED;
+    if (has_matcher(grants, count))
+        status = grant_add_matchers(project, layer, grants, count, outcome, error);
+    else if (make_plan(&plan, grants, count, error))
+        status =
+            grant_edit(project, layer, edit_all, &plan, outcome, error) && apply(&plan, error) ? EXIT_OK : EXIT_REFUSED;
     file_close(&lock);
     free(plan.entries);
     launch_free(&plan.launch);

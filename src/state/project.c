@@ -355,11 +355,3 @@ bool project_forget(const struct project *project, struct error *error)
     }
     return true;
 }
-
-void project_clear_session(const struct project *project)
-{
-    struct project_path folder = project_path(project, PROJECT_SESSION_FOLDER);
-
-    unlink(joined(folder.text, "session.yaml").text);
-    unlink(joined(folder.text, "session.sexpr").text);
-}

@@ -48,14 +48,70 @@ def test_the_more_specific_of_allow_and_ask_wins(hook, snigate):
     assert verdicts(snigate, *questions) == ["allow", "ask", "allow", "allow", "ask", "ask"]
 
 
-def test_layers_join_and_the_strictest_default_holds(hook, workspace, snigate):
+def test_layers_join_and_the_strictest_default_holds(hook, workspace, snigate, serve):
     user = '(default ask "me") (policy "me" (deny (exec "cargo" "publish" *)) (allow (fs read "~/notes" *)))'
     workspace.write(workspace.home / ".clash/policy.sexpr", user)
     hook.approve('(default allow "my-project")' + ANNOUNCED)
-    (session,) = workspace.state.glob("*/session")
-    workspace.write(session / "session.sexpr", '(policy "now" (allow (exec "make")))')
+    serve(None)
+    snigate("allow", "--session", '(exec "make")', status=0)
     hook.expect(deny=["cargo publish", "git push"], allow=["cargo build", "make all"], ask=["ls"])
     assert hook.answer("Read", {"file_path": f"{workspace.home}/notes/a"}) == "allow"
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_session_rules_end_with_the_gate(hook, snigate, serve, ending):
+    assert "snigate start" in snigate("allow", "--session", '(exec "make")', status=1).stderr
+    gate = serve(None)
+    snigate("allow", "--session", '(exec "make")', '(tool "Task")', status=0)
+    snigate("deny", "--session", '(exec "cargo" "publish" *)', status=0)
+    hook.expect(allow=["make"], deny=["cargo publish"])
+    getattr(gate, ending)()
+    hook.expect(none=["make"], allow=["cargo publish"])
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", '(policy "main"\n  RULE)\n'),
+        ("; soon", '; soon\n(policy "main"\n  RULE)\n'),
+        ('\ufeff(policy "é" ; why )\r\n)\r\n', '\ufeff(policy "é" ; why )\r\n  RULE\r\n)\r\n'),
+        ('(default ask "b") (policy "b") (policy "main")', '(default ask "b") (policy "b"\n  RULE) (policy "main")'),
+    ],
+)
+def test_a_matcher_joins_the_policy_in_use(hook, workspace, snigate, before, after):
+    hook.approve(before.encode())
+    for said in ("added to", "already in"):
+        assert said in snigate("deny", '(exec  "make"\n*)', status=0).stdout
+        text = (workspace.project / ".clash/policy.sexpr").read_bytes().decode()
+        assert text == after.replace("RULE", '(deny (exec "make" *))')
+    assert hook.shell("make all") == "deny"
+
+
+def test_a_matcher_starts_a_file_and_approves_no_other_change(workspace, snigate):
+    snigate("deny", "--user", '(exec "rm")', status=0)
+    snigate("deny", '(exec "make")', status=0)
+    assert '"rm"' in (workspace.home / ".clash/policy.sexpr").read_text()
+    workspace.write(".clash/policy.sexpr", '(policy "main")')
+    assert "waits" in snigate("deny", '(exec "cc")', status=0).stderr
+    for program in ("rm", "make", "cc"):
+        message = json.dumps({"tool_name": "Bash", "tool_input": {"command": program}})
+        assert "a rule denies it" in snigate("hook", "claude", input=message, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        (["(exec git)"], "not a pattern"),
+        (["(exec)) (allow (fs)"], "closes nothing"),
+        (["(exec) (fs)"], "of its own"),
+        (['(net "a.com")'], "host itself"),
+        (["a.com", "(exec)"], "of their own"),
+        (["--private", "(exec)"], "of their own"),
+    ],
+)
+def test_a_bad_matcher_changes_nothing(workspace, snigate, arguments, fix):
+    assert fix in snigate("allow", *arguments, status=2).stderr
+    assert [path.name for path in workspace.project.iterdir()] == [".git"]
 
 
 def test_a_default_of_deny_refuses_the_rest(hook):

@@ -5,7 +5,7 @@ import socket
 import pytest
 from sandboxed import PYTHON, sandbox_fixture  # noqa: F401
 
-from harness import PATIENCE, Origin, WebOrigin
+from harness import PATIENCE, Origin, WebOrigin, wait_until
 
 # Prints each ADDRESS/PORT that echoes, over TCP or UDP. A hang is a failure.
 ECHOES = """
@@ -183,3 +183,21 @@ def test_a_published_port_carries_a_last_reply(sandbox, workspace, outside, insi
         client.send(b"x")
         assert client.makefile("rb").read() == b"x" * 1_000_000
     assert process.wait(PATIENCE) == 0
+
+
+def test_session_rules_end_with_the_last_run(sandbox, workspace, internet):
+    internet.web("allowed.example")
+    fetch = "curl -f https://allowed.example/"
+    first, second = sandbox.session(), sandbox.session()
+    workspace.snigate("allow", "--session", "allowed.example", status=0)
+    first.close()
+    assert sandbox.succeeding(fetch) == [fetch]
+    second.close()
+    assert not list(workspace.state.glob("*/session/*"))
+
+    killed = sandbox.session()
+    workspace.snigate("allow", "--session", "allowed.example", status=0)
+    killed.process.kill()
+    killed.close()
+    wait_until(lambda: not workspace.processes())
+    assert sandbox.succeeding(fetch) == []
