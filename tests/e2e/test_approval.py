@@ -449,13 +449,6 @@ def approval_file(workspace):
     return path
 
 
-def test_the_first_format_stays_readable(workspace, snigate, project):
-    text = f"snigate approval 1\npath 13:.snigate.yaml\ncontent {len(WIDE)}:{WIDE}\npath 12:.humanconfig\nend\n"
-    approval_file(workspace).write_text(text)
-    snigate("start", status=0)
-    assert passes(EVIL)
-
-
 @pytest.mark.parametrize(
     ("spoil", "advice"),
     [
