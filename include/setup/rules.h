@@ -1,4 +1,4 @@
-/* The rule set. docs/helper.md tells what it lets through. */
+/* Puts the rules of setup/ruleset.h in the kernel, amends them, and asks about them. */
 #pragma once
 
 #include "setup/links.h"
