@@ -1,6 +1,7 @@
 /* The helper's commands. Each returns an exit status. */
 #pragma once
 
+#include "setup/nft.h"
 #include "setup/service.h"
 #include "setup/settings.h"
 
@@ -19,8 +20,9 @@ enum apply_outcome {
     APPLY_FAILED,   /* the rules could not be changed */
 };
 
-/* `report` says what happened, whatever the outcome. */
-MUST_USE enum apply_outcome apply(const struct invocation *invocation, struct services *services, struct error *report);
+/* `report` says what happened, whatever the outcome. `nft` starts zeroed, and the caller closes it. */
+MUST_USE enum apply_outcome apply(const struct invocation *invocation, struct nft *nft, struct services *services,
+                                  struct error *report);
 
 int command_apply(const struct invocation *invocation);
 int command_hold(const struct invocation *invocation);

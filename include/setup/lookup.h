@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/hostname.h"
 #include "wire/dns.h"
 
@@ -19,6 +20,9 @@ void addresses_add(struct addresses *addresses, const struct address *address);
 
 /* Call it once, before any lookup. */
 void lookup_read_files(void);
+/* For a sidecar. The engine shares /etc/hosts and /etc/resolv.conf with its workload, whose root can write them. So it
+ * keeps copies from its first start, when no workload can have run, and from then on reads those. */
+MUST_USE bool lookup_pin_files(struct error *error);
 /* Drops the public addresses that are not on a link of ours. A name never opens those, whoever answers for it. */
 void lookup_keep_nearby(struct addresses *addresses);
 /* Gives nearby addresses alone. */

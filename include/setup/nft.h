@@ -26,6 +26,9 @@ struct nft_chain {
 /* Those that return a bool leave errno set on failure. */
 MUST_USE bool nft_open(struct nft *nft);
 void nft_close(struct nft *nft);
+/* The last close of the socket waits until the kernel has freed the old rules, which takes longer than all the rest of
+ * a run. This leaves the wait to a child, so it is for a process that is about to end. */
+void nft_close_without_waiting(struct nft *nft);
 /* Gives the comment of each rule in a chain of the inet table, a line each. A missing chain has none. */
 MUST_USE bool nft_read_comments(struct nft *nft, const char *chain, struct buffer *out);
 

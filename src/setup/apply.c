@@ -6,7 +6,7 @@
 #include <errno.h>
 
 struct run {
-    struct nft nft;
+    struct nft *nft;
     struct settings memo;
     bool rules_exist;
     struct plan plan;
@@ -22,7 +22,7 @@ static enum apply_outcome refuse_settings(struct run *run)
     if (run->rules_exist)
         return APPLY_INVALID;
     run->plan.settings.direct_count = 0;
-    if (!rules_apply(&run->nft, &closed, run->report))
+    if (!rules_apply(run->nft, &closed, run->report))
         return APPLY_FAILED;
     error_fix(run->report, "%s%sthe container has no network until this is mended", run->report->fix,
               run->report->fix[0] ? "\n" : "");
@@ -77,9 +77,9 @@ static enum apply_outcome follow_plan(struct run *run)
     struct discovery discovery;
 
     /* Looking for the gate can take seconds, and nothing may pass meanwhile. */
-    if (!run->rules_exist && !rules_apply(&run->nft, &rules, run->report))
+    if (!run->rules_exist && !rules_apply(run->nft, &rules, run->report))
         return APPLY_FAILED;
-    discover_gate(&discovery, &run->nft, &run->plan, &run->links, !run->rules_exist, run->report);
+    discover_gate(&discovery, run->nft, &run->plan, &run->links, !run->rules_exist, run->report);
     settings->sought = run->plan.gate;
     settings->found = discovery.gate.address;
     settings->met_stranger = discovery.met_stranger;
@@ -89,7 +89,7 @@ static enum apply_outcome follow_plan(struct run *run)
     rules.keep_siblings = run->rules_exist && settings_same_direct(settings, &run->memo);
 
     bool opened = open_services(run, &rules);
-    if (!rules_apply(&run->nft, &rules, run->report) || !opened)
+    if (!rules_apply(run->nft, &rules, run->report) || !opened)
         return APPLY_FAILED;
     if (!service_start(&run->services->forwarder) || !service_start(&run->services->resolver)) {
         error_set_errno(run->report, "cannot start the forwarder");
@@ -100,7 +100,7 @@ static enum apply_outcome follow_plan(struct run *run)
 
 static enum apply_outcome make_run(struct run *run, const struct invocation *invocation)
 {
-    if (!rules_read_memo(&run->nft, &run->memo, &run->rules_exist, run->report))
+    if (!rules_read_memo(run->nft, &run->memo, &run->rules_exist, run->report))
         return APPLY_FAILED;
 
     const struct settings *memo = run->rules_exist ? &run->memo : NULL;
@@ -118,16 +118,15 @@ static enum apply_outcome make_run(struct run *run, const struct invocation *inv
     return follow_plan(run);
 }
 
-enum apply_outcome apply(const struct invocation *invocation, struct services *services, struct error *report)
+enum apply_outcome apply(const struct invocation *invocation, struct nft *nft, struct services *services,
+                         struct error *report)
 {
-    struct run run = {.services = services, .report = report};
+    struct run run = {.nft = nft, .services = services, .report = report};
 
     if (links_are_the_hosts()) {
         error_set(report, "this is the host's own network, which the rules would cut off");
         error_fix(report, "run it in a container with a network of its own: no --network host");
         return APPLY_FAILED;
     }
-    enum apply_outcome outcome = make_run(&run, invocation);
-    nft_close(&run.nft);
-    return outcome;
+    return make_run(&run, invocation);
 }

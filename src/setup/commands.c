@@ -15,6 +15,7 @@
 int command_apply(const struct invocation *invocation)
 {
     struct services services = {0};
+    struct nft nft = {0};
     struct error report;
     sigset_t all;
 
@@ -22,13 +23,14 @@ int command_apply(const struct invocation *invocation)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
 
-    enum apply_outcome outcome = apply(invocation, &services, &report);
+    enum apply_outcome outcome = apply(invocation, &nft, &services, &report);
     error_print(SETUP_PROGRAM, &report);
     if (outcome == APPLY_GATED && !services.forwarder.run && !forwarder_is_running())
         fprintf(stderr, SETUP_PROGRAM ": another program holds port %d, so only ports 80 and 443 work\n",
                 FORWARDER_PORT);
     service_close(&services.forwarder);
     service_close(&services.resolver);
+    nft_close_without_waiting(&nft);
     if (outcome == APPLY_GATED || outcome == APPLY_SKIPPED)
         return EXIT_OK;
     return outcome == APPLY_INVALID ? EXIT_USAGE : EXIT_REFUSED;
@@ -45,9 +47,10 @@ static void reap(struct services *services)
 }
 
 /* Each round notices a gate that came, went or was swapped for another project's, and revives a dead service. */
-int command_hold(const struct invocation *invocation)
+static int hold(const struct invocation *invocation)
 {
     struct services services = {0};
+    struct nft nft = {0};
     struct error report, last = {0};
     int status = EXIT_OK;
     sigset_t wanted;
@@ -58,9 +61,10 @@ int command_hold(const struct invocation *invocation)
     sigaddset(&wanted, SIGCHLD);
     sigprocmask(SIG_BLOCK, &wanted, NULL);
     for (int received = 0; status == EXIT_OK && received != SIGTERM && received != SIGINT; reap(&services)) {
-        enum apply_outcome outcome = apply(invocation, &services, &report);
+        enum apply_outcome outcome = apply(invocation, &nft, &services, &report);
         bool first = !last.message[0];
 
+        nft_close(&nft);
         if (strcmp(report.message, last.message) != 0)
             error_print(SETUP_PROGRAM, &report);
         last = report;
@@ -72,6 +76,16 @@ int command_hold(const struct invocation *invocation)
     service_stop(&services.forwarder);
     service_stop(&services.resolver);
     return status;
+}
+
+int command_hold(const struct invocation *invocation)
+{
+    struct error error;
+
+    if (lookup_pin_files(&error))
+        return hold(invocation);
+    error_print(SETUP_PROGRAM, &error);
+    return EXIT_REFUSED;
 }
 
 int command_health(const struct invocation *invocation)

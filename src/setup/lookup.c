@@ -7,6 +7,7 @@
 #include <sys/random.h>
 
 #define SYSTEM_FILE_LIMIT (16 * MIB)
+#define FIRST_START "/etc/snigate-first-start"
 
 static bool is_in_word(uint8_t byte)
 {
@@ -31,8 +32,7 @@ static bool next_entry(struct reader *text, struct reader *first, struct reader 
     return false;
 }
 
-/* Docker shares these two files with a sidecar's workload, whose root can write them. They are read once, which is
- * before it starts, and the services inherit the copies. */
+/* They are read once, and the services inherit the copies. */
 static struct buffer hosts_file, resolver_file;
 
 static void read_system_file(const char *path, struct buffer *text)
@@ -47,6 +47,25 @@ void lookup_read_files(void)
 {
     read_system_file("/etc/hosts", &hosts_file);
     read_system_file("/etc/resolv.conf", &resolver_file);
+}
+
+static bool pin_file(const char *copy, struct buffer *text, struct error *error)
+{
+    struct buffer first = {0};
+    enum file_status status = file_read(copy, SYSTEM_FILE_LIMIT, &first, error);
+
+    if (status == FILE_MISSING)
+        return file_replace(copy, buffer_reader(text), 0644, error);
+    buffer_free(text);
+    *text = first;
+    return status == FILE_OK;
+}
+
+bool lookup_pin_files(struct error *error)
+{
+    return (file_make_folders(FIRST_START, 0755, error) && pin_file(FIRST_START "/hosts", &hosts_file, error) &&
+            pin_file(FIRST_START "/resolv.conf", &resolver_file, error)) ||
+           error_fix(error, "hold needs root, and an /etc that it can write");
 }
 
 void lookup_keep_nearby(struct addresses *addresses)

@@ -12,6 +12,7 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MESSAGE_MAX (4 * KIB)
 #define DUMP_MAX (32 * KIB)
@@ -34,6 +35,26 @@ void nft_close(struct nft *nft)
         mnl_socket_close(nft->socket);
     buffer_free(&nft->batch);
     nft->socket = NULL;
+}
+
+void nft_close_without_waiting(struct nft *nft)
+{
+    int ends[2];
+
+    if (!nft->socket || pipe(ends) != 0) {
+        nft_close(nft);
+        return;
+    }
+    if (fork() == 0) {
+        /* Whoever reads our output waits for it to end. */
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        close(ends[1]);
+        _exit(read(ends[0], &(char){0}, 1) != 0);
+    }
+    nft_close(nft);
+    close(ends[0]);
+    close(ends[1]);
 }
 
 static char *room(struct nft *nft)

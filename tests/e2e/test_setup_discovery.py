@@ -191,13 +191,29 @@ def test_a_holder_waits_for_its_own_gate(container, serve, origin):
     assert holder.wait(20) == 0
 
 
-def test_a_holder_ignores_what_its_workload_writes_in_shared_files(internet, container, serve, origin):
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_holder_ignores_what_its_workload_writes_in_shared_files(internet, container, serve, origin, restarted):
     rogue = internet.tcp(None, 19287, addresses=[internet.address(internet.PRIVATE)])
-    container.popen("snigate-setup", "hold", "--direct", "db")
+    linked = internet.address(internet.PRIVATE)
+    write(container, "/etc/hosts", f"{linked} linked\n")
+    hold = "sh", "-c", "echo $$ >/run/holder; exec snigate-setup hold --direct db,linked"
+    holder = container.popen(*hold)
     container.setup("health", "--wait", status=0)
-    write(container, "/etc/hosts", f"{rogue.address} host.docker.internal db\n")
+    write(container, "/etc/hosts", f"{rogue.address} host.docker.internal db linked\n")
     write(container, "/etc/resolv.conf", f"nameserver {rogue.address}\n")
+    if restarted:
+        container.run("sh", "-c", "kill $(cat /run/holder)", status=0)
+        holder.wait(20)
     container.run("nft", "flush", "ruleset", status=0)
+    if restarted:
+        container.popen(*hold)
     container.setup("health", "--wait", status=0)
-    assert "172.17.0.1:19287" in ruleset(container) and rogue.address not in ruleset(container)
+    rules = ruleset(container)
+    assert "172.17.0.1:19287" in rules and linked in rules and rogue.address not in rules
     assert rogue.connections == []
+
+
+def test_a_holder_that_cannot_keep_those_files_does_not_start(container):
+    container.run("mount", "-o", "remount,bind,ro", "/etc", status=0)
+    assert "an /etc that it can write" in container.setup("hold", status=1).stderr
+    container.setup("health", status=1)
