@@ -10,6 +10,7 @@ import pytest
 from setup_support import ENGINE_RESOLVER, echoes, engine_resolver, fetches, services, write
 
 from harness import Container, Origin, WebOrigin, dns, wait_until
+from harness.redis import SERVER_OPTIONS, copy_redis
 
 FORWARDER = "snigate-forward"
 
@@ -33,6 +34,26 @@ def test_git_push_needs_the_port_and_no_proxy_setting(internet, container, serve
     container.run("git", "push", server.url, "main", user=True, status=0)
     assert server.branches() == ["main"]
     gate.wait_log(verdict="allow", host="git.example.com", port=22)
+
+
+def test_a_database_client_needs_the_port_and_no_proxy_setting(workspace, internet, container, serve):
+    def client(host, *command, **options):
+        return container.run(redis / "redis-cli", "-h", host, *command, user=True, **options)
+
+    redis, address = copy_redis(workspace.root / "redis"), internet.address()
+    for name in ("db.example.com", "other.example.net"):
+        internet.dns.set(name, address)
+    workspace.popen(redis / "redis-server", "--bind", address, *SERVER_OPTIONS, inside=internet)
+    wait_until(lambda: client(address, "ping").stdout == "PONG\n", "the database to start")
+    gate = serve({"domains": ["db.example.com:6379"]})
+    container.setup(status=0)
+    value = os.urandom(1 << 20).hex()
+    client("db.example.com", "-x", "set", "key", input=value, status=0)
+    assert client("db.example.com", "get", "key", status=0).stdout == value + "\n"
+    for host in ("other.example.net", address):
+        client(host, "del", "key", status=1)
+        gate.wait_log(verdict="deny", host=host, port=6379)
+    assert client("db.example.com", "exists", "key", status=0).stdout == "1\n"
 
 
 def test_a_server_may_speak_first_and_a_client_may_half_close(internet, container, serve):
