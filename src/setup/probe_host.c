@@ -54,31 +54,49 @@ static bool names_engine_socket(struct reader path)
     return false;
 }
 
-/* The socket may be mounted under any name, but the mount table tells its source. The caller frees the result. */
-static char *find_mounted_engine(void)
-{
-    struct buffer table = {0};
-    struct reader text, line, source, place;
-    struct error ignored;
-    char *found = NULL;
+/* Entry i of one list is mounted at entry i of the other. */
+struct mount_table {
+    struct string_list sources, places;
+};
 
-    text = file_read("/proc/self/mountinfo", TEXT_LIMIT, &table, &ignored) == FILE_OK ? buffer_reader(&table)
-                                                                                      : reader_of_text("");
-    while (!found && reader_field(&text, '\n', &line)) {
-        for (int column = 0; column < 4 && reader_field(&line, ' ', &source); column++)
-            continue;
-        if (reader_field(&line, ' ', &place) && names_engine_socket(source))
-            found = must_copy(place);
-    }
-    buffer_free(&table);
-    return found;
+/* The kernel writes a space, a tab, a line end or a backslash as a backslash and three octal digits. */
+static char *unescaped(struct reader field)
+{
+    char *text = must_allocate(field.length + 1, 1), *end = text;
+
+    for (uint8_t byte, digits[3]; reader_u8(&field, &byte); *end++ = (char)byte)
+        if (byte == '\\' && reader_copy(&field, digits, sizeof digits))
+            byte = (uint8_t)((digits[0] & 7) << 6 | (digits[1] & 7) << 3 | (digits[2] & 7));
+    return text;
 }
 
-static void probe_engine_socket(struct findings *findings)
+static void read_mount_table(struct mount_table *table)
 {
-    char *mounted = find_mounted_engine();
-    const char *found = mounted;
+    struct buffer file = {0};
+    struct reader text, line, source, place;
+    struct error ignored;
 
+    text = file_read("/proc/self/mountinfo", TEXT_LIMIT, &file, &ignored) == FILE_OK ? buffer_reader(&file)
+                                                                                     : reader_of_text("");
+    while (reader_field(&text, '\n', &line)) {
+        for (int column = 0; column < 4 && reader_field(&line, ' ', &source); column++)
+            continue;
+        if (!reader_field(&line, ' ', &place))
+            continue;
+        string_list_keep(&table->sources, unescaped(source));
+        string_list_keep(&table->places, unescaped(place));
+    }
+    buffer_free(&file);
+}
+
+static void probe_engine_socket(struct findings *findings, const struct mount_table *table)
+{
+    const char *found = NULL;
+
+    /* The socket may be mounted under any name, but the table tells its source. */
+    for (size_t i = 0; !found && i < table->sources.count; i++)
+        if (names_engine_socket(reader_of_text(table->sources.items[i])))
+            found = table->places.items[i];
     for (size_t i = 0; !found && i < COUNT_OF(engine_sockets); i++)
         if (is_socket(engine_sockets[i]))
             found = engine_sockets[i];
@@ -87,7 +105,6 @@ static void probe_engine_socket(struct findings *findings)
                 "%s can start a container that is not filtered", found);
     else
         finding(findings, "docker-socket", FINDING_OK, NULL, "no container engine's socket is here");
-    free(mounted);
 }
 
 static void probe_editor_sockets(struct findings *findings)
@@ -120,9 +137,9 @@ static void add_if_writable(struct string_list *writable, const char *folder, st
 }
 
 /* Any string in devcontainer.json that names a YAML file is taken for a compose file. */
-static void add_writable_compose_files(struct string_list *writable, const char *folder)
+static void add_writable_compose_files(struct string_list *writable, const char *folder, const char *config)
 {
-    char *path = must_format("%s/devcontainer.json", folder);
+    char *path = must_format("%s/%s", folder, config);
     struct buffer file = {0};
     struct reader text, string;
     struct error ignored;
@@ -142,15 +159,21 @@ static void examine_project(const char *project, struct string_list *definitions
 {
     static const char *const names[] = {".devcontainer", ".devcontainer/devcontainer.json", ".devcontainer.json"};
     char *folder = must_format("%s/.devcontainer", project);
+    struct string_list config_folders = {0};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         add_if_writable(definitions, project, reader_of_text(names[i]));
-    add_writable_compose_files(definitions, folder);
+    add_writable_compose_files(definitions, project, ".devcontainer.json");
+    string_list_add(&config_folders, folder);
+    list_folder(folder, &config_folders);
+    for (size_t i = 0; i < config_folders.count; i++)
+        add_writable_compose_files(definitions, config_folders.items[i], "devcontainer.json");
     add_if_writable(hooks, project, reader_of_text(".git/hooks"));
+    string_list_free(&config_folders);
     free(folder);
 }
 
-static void probe_host_files(struct findings *findings)
+static void probe_host_files(struct findings *findings, const struct mount_table *table)
 {
     struct string_list projects = {0}, definitions = {0}, hooks = {0};
     char *here = getcwd(NULL, 0);
@@ -158,11 +181,15 @@ static void probe_host_files(struct findings *findings)
     for (char *folder = here; folder && strcmp(folder, "/") != 0; folder = dirname(folder))
         string_list_add(&projects, folder);
     list_folder("/workspaces", &projects);
+    for (size_t i = 0; i < table->places.count; i++)
+        string_list_add(&projects, table->places.items[i]);
     for (size_t i = 0; i < projects.count; i++)
         examine_project(projects.items[i], &definitions, &hooks);
     if (definitions.count > 0)
-        finding(findings, "host-files", FINDING_FAIL, "mount it read-only; on the host, `snigate init` does that",
-                "this user can write %s, which the host acts on at the next start", definitions.items[0]);
+        finding(findings, "host-files", FINDING_FAIL,
+                "on the host, run `snigate init`, which mounts it read-only, and rebuild the container",
+                "this user can write %s, and so take the filter out of the next start, or run commands on the host",
+                definitions.items[0]);
     else
         finding(findings, "host-files", FINDING_OK, NULL, "found no dev container definition that this user can write");
     if (hooks.count > 0)
@@ -176,7 +203,12 @@ static void probe_host_files(struct findings *findings)
 
 void probe_ways_to_host(struct findings *findings)
 {
-    probe_engine_socket(findings);
-    probe_host_files(findings);
+    struct mount_table table = {0};
+
+    read_mount_table(&table);
+    probe_engine_socket(findings, &table);
+    probe_host_files(findings, &table);
     probe_editor_sockets(findings);
+    string_list_free(&table.sources);
+    string_list_free(&table.places);
 }

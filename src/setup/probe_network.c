@@ -16,20 +16,10 @@
 #define REAPPLY "something changed the rules; restart the container, or run: sudo " SETUP_PROGRAM
 
 /* Addresses that are set aside for benchmarks and for documents belong to nobody. */
-#define NOWHERE4                                                                                                       \
-    {                                                                                                                  \
-        4,                                                                                                             \
-        {                                                                                                              \
-            198, 18, 0, 1                                                                                              \
-        }                                                                                                              \
-    }
-#define NOWHERE6                                                                                                       \
-    {                                                                                                                  \
-        16,                                                                                                            \
-        {                                                                                                              \
-            0x20, 0x01, 0x0d, 0xb8, [15] = 1                                                                           \
-        }                                                                                                              \
-    }
+// clang-format off
+#define NOWHERE4 {4, {198, 18, 0, 1}}
+#define NOWHERE6 {16, {0x20, 0x01, 0x0d, 0xb8, [15] = 1}}
+// clang-format on
 
 static const struct way_out {
     const char *probe, *name;

@@ -1,4 +1,5 @@
 /* Whether this user could undo the rules, or send packets that they never see. */
+#include "base/file.h"
 #include "base/process.h"
 #include "setup/settings.h"
 #include "setup/verify.h"
@@ -14,6 +15,8 @@
 #include <unistd.h>
 
 #define USE_SIDECAR "to keep root, use the sidecar: snigate init --sidecar"
+/* The Feature's entrypoint leaves its PATH here, if it runs as root. */
+#define ROOT_PATH_NOTE SETUP_CONFIG_FOLDER "/root-path"
 
 /* Who can write one of these chooses the gate, or is root at the next start. */
 static const char *const trusted_paths[] = {
@@ -59,6 +62,19 @@ bool user_can_write(const char *path)
         return false;
     /* An owner can change the mode. */
     return access(path, W_OK) == 0 || status.st_uid == getuid();
+}
+
+/* Whoever can write a folder above a file can replace the file. Gives the nearest such, or NULL; the caller frees it.
+ */
+static char *find_writable_at_or_above(struct reader path)
+{
+    char *copy = must_copy(path), *part = copy;
+
+    while (!user_can_write(part) && strcmp(part, "/") != 0 && strcmp(part, ".") != 0)
+        part = dirname(part);
+    char *found = user_can_write(part) ? must_format("%s", part) : NULL;
+    free(copy);
+    return found;
 }
 
 /* Returns whether it ran and succeeded. */
@@ -144,21 +160,47 @@ static bool setuid_gives_root(struct error *way)
     return gives;
 }
 
+/* The dev container tools keep a container alive with a loop that looks `sleep` up in PATH, every second. */
+static bool path_gives_root(struct error *way)
+{
+    struct buffer note = {0};
+    struct error ignored;
+    bool noted = file_read(ROOT_PATH_NOTE, MIB, &note, &ignored) == FILE_OK, gives = false;
+    struct reader rest = reader_trimmed(buffer_reader(&note)), folder;
+
+    while (noted && !gives && reader_field(&rest, ':', &folder)) {
+        char *writable = find_writable_at_or_above(folder);
+
+        gives = writable != NULL;
+        if (gives) {
+            error_set(way, "the container's own command is root's, and runs what this user puts in %.*s",
+                      READER_PRINTF(folder));
+            error_fix(way, "set \"containerUser\" to this user, as `snigate init` does, and rebuild; " USE_SIDECAR);
+        }
+        free(writable);
+    }
+    buffer_free(&note);
+    return gives;
+}
+
 static bool find_way_to_root(struct error *way)
 {
     if (geteuid() == 0)
-        return !error_set(way, "this user is root");
-    return sudo_gives_root(way) || doas_gives_root(way) || setuid_gives_root(way);
+        error_set(way, "this user is root");
+    else if (!sudo_gives_root(way) && !doas_gives_root(way) && !setuid_gives_root(way))
+        return path_gives_root(way);
+    error_fix(way, "take that away, and leave keepSudo off; " USE_SIDECAR);
+    return true;
 }
 
-static void probe_capabilities(struct findings *findings, const char *way_to_root)
+static void probe_capabilities(struct findings *findings, const struct error *way_to_root)
 {
     if (holds_capability(CAP_NET_ADMIN))
         finding(findings, "root", FINDING_FAIL, "run the workload as a user without it; " USE_SIDECAR,
                 "this user holds NET_ADMIN, and can remove the rules");
     else if (way_to_root && container_has_capability(CAP_NET_ADMIN))
-        finding(findings, "root", FINDING_FAIL, "take that away, and leave keepSudo off; " USE_SIDECAR,
-                "%s, and root can remove the rules", way_to_root);
+        finding(findings, "root", FINDING_FAIL, way_to_root->fix, "%s, and root can remove the rules",
+                way_to_root->message);
     else
         finding(findings, "root", FINDING_OK, NULL, "found no way for this user to gain NET_ADMIN");
 
@@ -175,34 +217,25 @@ static void probe_capabilities(struct findings *findings, const char *way_to_roo
         finding(findings, "privileged", FINDING_OK, NULL, "the container is not privileged");
 }
 
-/* Whoever can write a folder above a file can replace the file. */
-static bool report_if_writable(struct findings *findings, const char *path)
-{
-    char *copy = must_copy(reader_of_text(path)), *part = copy;
-
-    while (!user_can_write(part) && strcmp(part, "/") != 0)
-        part = dirname(part);
-    bool writable = user_can_write(part);
-    if (writable)
-        finding(findings, "settings", FINDING_FAIL, "give it to root, or mount it read-only",
-                "this user can write %s, and so choose the gate or become root", part);
-    free(copy);
-    return writable;
-}
-
 static void probe_trusted_paths(struct findings *findings)
 {
-    for (size_t i = 0; i < COUNT_OF(trusted_paths); i++)
-        if (report_if_writable(findings, trusted_paths[i]))
-            return;
-    finding(findings, "settings", FINDING_OK, NULL, "this user cannot choose the gate or its exceptions");
+    char *writable = NULL;
+
+    for (size_t i = 0; !writable && i < COUNT_OF(trusted_paths); i++)
+        writable = find_writable_at_or_above(reader_of_text(trusted_paths[i]));
+    if (writable)
+        finding(findings, "settings", FINDING_FAIL, "give it to root, or mount it read-only",
+                "this user can write %s, and so choose the gate or become root", writable);
+    else
+        finding(findings, "settings", FINDING_OK, NULL, "this user cannot choose the gate or its exceptions");
+    free(writable);
 }
 
 void probe_privileges(struct findings *findings)
 {
     struct error way;
 
-    probe_capabilities(findings, find_way_to_root(&way) ? way.message : NULL);
+    probe_capabilities(findings, find_way_to_root(&way) ? &way : NULL);
     /* Behind a sidecar, the helper reads none of this container's files. */
     if (container_has_capability(CAP_NET_ADMIN) && geteuid() != 0)
         probe_trusted_paths(findings);

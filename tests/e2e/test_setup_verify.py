@@ -100,14 +100,29 @@ def test_ways_to_the_host(workspace, container, gate, closing):
     assert "editor-socket" in findings(container, "warn", env={"SSH_AUTH_SOCK": "/run/docker.sock"})
 
 
-def test_files_that_the_host_acts_on(workspace, container, gate):
+@pytest.mark.parametrize(
+    ("config", "up"),
+    [
+        (".devcontainer/devcontainer.json", "../"),
+        (".devcontainer/web/devcontainer.json", "../../"),
+        (".devcontainer.json", ""),
+    ],
+)
+def test_files_that_the_host_acts_on(workspace, container, gate, config, up):
     def protect(path):
         container.run("mount", "--bind", "-o", "ro", path, path, status=0)
 
-    workspace.write(".devcontainer/devcontainer.json", '{"dockerComposeFile": ["../compose.yaml"]}')
+    workspace.write(config, json.dumps({"dockerComposeFile": [f"{up}compose.yaml"]}))
     workspace.write("compose.yaml", "")
     assert findings(container) == {"host-files"}
-    protect(".devcontainer")
+    assert "run `snigate init`" in verify(container, status=1).stdout
+    protect(config.split("/")[0])
     assert "compose.yaml" in verify(container, status=1).stdout
     protect("compose.yaml")
     assert findings(container) == set()
+
+
+def test_a_project_is_found_wherever_it_is_mounted(workspace, container, gate):
+    workspace.write(".devcontainer/devcontainer.json", "{}")
+    container.run("sh", "-ec", "mkdir '/run/my work'; mount --bind . '/run/my work'", status=0)
+    assert "/run/my work/.devcontainer" in verify(container, cwd="/", status=1).stdout
