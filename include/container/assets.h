@@ -15,5 +15,5 @@ enum asset {
 MUST_USE char *asset_find(enum asset asset, struct error *error);
 /* Makes FEATURE_FOLDER a copy of the Feature. */
 MUST_USE bool assets_vendor_feature(struct changes *changes, struct error *error);
-/* Removes every file below a folder of the project. */
+/* Removes the files that snigate puts in one of its folders in the project, and leaves any others. */
 MUST_USE bool assets_remove_folder(struct changes *changes, const char *folder, struct error *error);

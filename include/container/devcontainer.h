@@ -27,7 +27,6 @@ struct devcontainer {
     struct string_list compose_files; /* below the root, and without the override */
     json_t *compose;
     const char *service;
-    const json_t *definition;
 };
 
 /* Adds the project's configurations, from the places that the specification names. */
@@ -57,6 +56,8 @@ extern const char *const devcontainer_lifecycle[];
 
 /* The method that suits it. The container owns the reason. */
 enum method devcontainer_choose(struct devcontainer *container, const char **reason);
+/* The remote user, if the container's own command may be root's and no setting asks for that; otherwise NULL. */
+const char *devcontainer_user_in_roots_place(struct devcontainer *container);
 /* Takes out human's set-up. Returns the address of a gate that is not this host's, if the file names one. */
 const char *devcontainer_convert_human(struct devcontainer *container, enum method method, struct string_list *notices);
 /* Adds to the file what it lacks, and to `changes` the compose override. Remarks for the user go in `notices`. */

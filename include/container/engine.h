@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+bool engine_is_podman(void);
 /* Adds the engine's name and then these words, which end with NULL. */
 __attribute__((sentinel)) void engine_command(struct string_list *words, ...);
 /* Runs a command and frees its words. If it fails, the error quotes the engine. `input` and `output` may be NULL. */

@@ -33,14 +33,14 @@ MUST_USE bool sidecar_up(const struct project *project, const char *name, const 
                          const struct run_flags *flags, struct error *error);
 /* Removes this project's sidecar of that name, and no other kind of container. */
 MUST_USE bool sidecar_down(const struct project *project, const char *name, struct error *error);
-/* A --mount option, and the one through which a container sees what `snigate start` left. The caller frees them. */
+/* A mount's option, and the one through which a container sees what `snigate start` left. The caller frees them. */
 MUST_USE char *sidecar_mount_flag(struct mount mount);
 MUST_USE char *sidecar_handoff_flag(const struct project *project);
 
 /* A compose file to lay over a project's own. */
 struct override {
     const char *service;
-    const json_t *definition; /* the service as the project's files have it */
+    const json_t *model; /* the project's files */
     const struct mounts *mounts;
     const char *handoff;                   /* a mount's source; NULL when the gate is not this host's */
     const char *folder;                    /* sources are written relative to it; NULL for absolute paths */
@@ -49,7 +49,3 @@ struct override {
 };
 
 void override_write(struct buffer *out, const struct override *override);
-/* The named service, or NULL and an error that lists those there are. */
-MUST_USE const json_t *override_find_service(const json_t *model, const char *service, struct error *error);
-/* The other services' names, separated by commas. The caller frees them. */
-MUST_USE char *override_siblings(const json_t *model, const char *service);

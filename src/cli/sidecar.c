@@ -79,7 +79,8 @@ static bool check_and_guard(struct invocation *invocation)
     struct workload *workload = &invocation->workload;
 
     return workload_check(workload, false, &invocation->error) &&
-           (workload->host_files.count == 0 || workload_guard(workload, &invocation->guards, &invocation->error));
+           workload_check_for_sidecar(workload, &invocation->error) &&
+           workload_guard(workload, &invocation->guards, &invocation->error);
 }
 
 /* Takes our own options from among the engine's, and refuses those that no sidecar could make safe. */
@@ -211,45 +212,50 @@ static int run(struct invocation *invocation)
     return status;
 }
 
-/* The files that were named, or those that compose itself would read, as paths from the root. */
+/* A workload can create files. So no override is read unless it is named, and a second main file is an error. */
+static bool find_usual_file(struct invocation *invocation, struct string_list *files)
+{
+    static const char *const usual[] = {"compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"};
+
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (access(usual[i], F_OK) == 0)
+            string_list_keep(files, path_join(invocation->workload.folder, usual[i]));
+    if (files->count == 1)
+        return true;
+    error_set(&invocation->error, "there is %s compose file in %s", files->count ? "more than one" : "no",
+              invocation->here);
+    return error_fix(&invocation->error,
+                     "name those that you give to compose: snigate sidecar compose SERVICE FILE...");
+}
+
+/* As paths from the root. */
 static bool find_compose_files(struct invocation *invocation, struct string_list *files)
 {
-    static const char *const usual[][2] = {
-        {"compose.yaml", "compose.override.yaml"},
-        {"compose.yml", "compose.override.yml"},
-        {"docker-compose.yml", "docker-compose.override.yml"},
-        {"docker-compose.yaml", "docker-compose.override.yaml"},
-    };
-    const char *root = invocation->workload.root, *folder = invocation->workload.folder;
+    const struct workload *workload = &invocation->workload;
 
     for (size_t i = 1; i < invocation->words.count; i++)
-        if (!string_list_keep(files, path_join(folder, invocation->words.items[i])))
+        if (!string_list_keep(files, path_join(workload->folder, invocation->words.items[i])))
             return error_set(&invocation->error, "%s is not a relative path within %s", invocation->words.items[i],
-                             root);
-    for (size_t i = 0; i < COUNT_OF(usual) && files->count == 0; i++)
-        for (size_t j = 0; j < COUNT_OF(usual[i]) && access(usual[i][j], F_OK) == 0; j++)
-            string_list_keep(files, path_join(folder, usual[i][j]));
-    if (files->count > 0)
-        return true;
-    error_set(&invocation->error, "there is no compose file in %s", invocation->here);
-    return error_fix(&invocation->error, "name it: snigate sidecar compose SERVICE FILE");
+                             workload->root);
+    return files->count > 0 || find_usual_file(invocation, files);
 }
 
 static bool write_override(struct invocation *invocation, const struct string_list *files, struct buffer *out)
 {
     struct project_path handoff = project_path(&invocation->project, PROJECT_CONTAINER_FOLDER);
     struct workload *workload = &invocation->workload;
-    struct override override = {invocation->words.items[0], .mounts = &invocation->guards,
-                                .handoff = invocation->options.gate ? NULL : handoff.text + 1,
-                                .project = invocation->project.id, .sidecar = &invocation->options};
     json_t *model = compose_read(workload->root, files, &invocation->error);
+    struct override override = {
+        invocation->words.items[0],        model,
+        .mounts = &invocation->guards,     .handoff = invocation->options.gate ? NULL : handoff.text + 1,
+        .project = invocation->project.id, .sidecar = &invocation->options};
+    const json_t *definition = model ? compose_find_service(model, override.service, &invocation->error) : NULL;
 
-    override.definition = model ? override_find_service(model, override.service, &invocation->error) : NULL;
-    if (override.definition)
-        workload_read_service(workload, model, override.definition, files);
-    bool written = override.definition && check_and_guard(invocation);
+    if (definition)
+        workload_read_service(workload, model, definition, files);
+    bool written = definition && check_and_guard(invocation);
     if (written && !invocation->options.direct)
-        invocation->options.direct = string_list_keep(&workload->strings, override_siblings(model, override.service));
+        invocation->options.direct = string_list_keep(&workload->strings, compose_siblings(model, override.service));
     if (written)
         override_write(out, &override);
     json_decref(model);

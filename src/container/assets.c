@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -65,13 +66,27 @@ static struct change *open_vendored(struct changes *changes, const char *path, s
     return change;
 }
 
+/* Whether snigate, of any version, puts a file of this name in a folder of its own. */
+static bool is_ours(const char *name)
+{
+    static const char *const patterns[] = {MANIFEST,  "install.sh",          "start",          "README.md",
+                                           "LICENSE", "bin/snigate-setup-*", ".gitattributes", ".gitignore",
+                                           "gate",    "snigate-setup"};
+
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
 bool assets_remove_folder(struct changes *changes, const char *folder, struct error *error)
 {
     struct string_list files = {0};
     bool done = list_files(changes->project->root, folder, &files, error);
 
     for (size_t i = 0; done && i < files.count; i++)
-        done = open_vendored(changes, files.items[i], error) != NULL;
+        if (is_ours(files.items[i] + strlen(folder) + 1))
+            done = open_vendored(changes, files.items[i], error) != NULL;
     string_list_free(&files);
     return done;
 }
@@ -90,17 +105,28 @@ static bool vendor_file(struct changes *changes, const char *feature, const char
     return true;
 }
 
+/* Without the Feature's manifest, what is there is the user's. */
+static bool check_folder_is_free(const char *root, struct error *error)
+{
+    struct string_list files = {0};
+    bool is_free = list_files(root, FEATURE_FOLDER, &files, error);
+    bool has_feature = tree_kind(root, FEATURE_FOLDER "/" MANIFEST) == TREE_FILE;
+
+    for (size_t i = 0; is_free && !has_feature && i < files.count; i++) {
+        const char *name = files.items[i] + strlen(FEATURE_FOLDER "/");
+
+        if (!is_ours(name) && strcmp(name, "devcontainer.json") != 0)
+            continue;
+        error_set(error, "%s is a file of yours, and the Feature belongs in that folder", files.items[i]);
+        is_free = error_fix(error, "rename the folder");
+    }
+    string_list_free(&files);
+    return is_free;
+}
+
 bool assets_vendor_feature(struct changes *changes, struct error *error)
 {
-    const char *root = changes->project->root;
-
-    if (tree_kind(root, FEATURE_FOLDER) == TREE_FOLDER && tree_kind(root, FEATURE_FOLDER "/" MANIFEST) != TREE_FILE &&
-        tree_kind(root, FEATURE_FOLDER "/devcontainer.json") != TREE_MISSING) {
-        error_set(error, FEATURE_FOLDER " holds a dev container of yours, and the Feature belongs there");
-        return error_fix(error, "rename that folder");
-    }
-
-    char *feature = asset_find(ASSET_FEATURE, error);
+    char *feature = check_folder_is_free(changes->project->root, error) ? asset_find(ASSET_FEATURE, error) : NULL;
     struct string_list files = {0};
     bool done =
         feature && list_files(feature, "", &files, error) && assets_remove_folder(changes, FEATURE_FOLDER, error);

@@ -1,6 +1,8 @@
 /* The Feature holds only a user who cannot become root. Where that is in doubt, the sidecar is right either way. */
 #include "container/devcontainer.h"
 
+#include "container/engine.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -57,33 +59,64 @@ static struct last_stage read_dockerfile(struct devcontainer *container)
     return stage;
 }
 
-/* These images name a remote user of their own, who is not root. */
-static bool is_devcontainer_image(const char *image)
+/* These images start as root, and name a remote user of their own. NULL for any other. */
+static const char *user_of_devcontainer_image(const char *image)
 {
     struct reader name = reader_of_text(image);
 
-    return reader_accept(&name, "mcr.microsoft.com/devcontainers/") ||
-           reader_accept(&name, "mcr.microsoft.com/vscode/devcontainers/");
+    if (!reader_accept(&name, "mcr.microsoft.com/devcontainers/") &&
+        !reader_accept(&name, "mcr.microsoft.com/vscode/devcontainers/"))
+        return NULL;
+    if (reader_accept(&name, "javascript-node") || reader_accept(&name, "typescript-node"))
+        return "node";
+    return reader_accept(&name, "universal") ? "codespace" : "vscode";
 }
 
-/* Why the user may be root, or NULL. */
+static struct last_stage last_stage(struct devcontainer *container)
+{
+    const struct workload *workload = &container->workload;
+
+    return workload->dockerfile ? read_dockerfile(container) : (struct last_stage){workload->image, ""};
+}
+
+/* Empty if the files do not say. */
+static const char *remote_user(struct devcontainer *container)
+{
+    const char *named = jsonc_text(jsonc_top(&container->config, "remoteUser"));
+    struct last_stage stage = last_stage(container);
+    const char *images = user_of_devcontainer_image(stage.image);
+
+    if (*named)
+        return devcontainer_keep(container, must_format("%s", named));
+    if (container->workload.user)
+        return container->workload.user;
+    return images ? images : stage.user;
+}
+
+const char *devcontainer_user_in_roots_place(struct devcontainer *container)
+{
+    const char *user = remote_user(container), *own = last_stage(container).user;
+
+    if (container->workload.user || jsonc_top(&container->config, "containerUser") || (*own && !is_root(own)))
+        return NULL;
+    return *user && !is_root(user) ? user : NULL;
+}
+
+/* Why the Feature may not hold the user, or NULL. */
 static const char *doubt_about_user(struct devcontainer *container)
 {
     const struct workload *workload = &container->workload;
-    const char *user = jsonc_text(jsonc_top(&container->config, "remoteUser"));
-    struct last_stage stage = {workload->image, ""};
+    const char *user = remote_user(container);
 
-    if (workload->dockerfile)
-        stage = read_dockerfile(container);
-    if (!*user && workload->user)
-        user = workload->user;
-    if (!*user && is_devcontainer_image(stage.image))
-        return NULL;
-    if (!*user)
-        user = stage.user;
     if (is_root(user))
         return "its user is root";
-    return !*user || strchr(user, '$') ? "it names no remoteUser, so its user may be root" : NULL;
+    if (!*user || strchr(user, '$'))
+        return "it names no remoteUser, so its user may be root";
+    if (workload->user && is_root(workload->user))
+        return "its own command is set to run as root";
+    if (engine_is_podman())
+        return "Podman would give the Feature's NET_ADMIN to its user";
+    return workload->bars_sudo ? "its security options would keep the Feature from applying the rules" : NULL;
 }
 
 static bool runs_sudo(const struct string_list *words)

@@ -172,6 +172,8 @@ static void note_privileges(struct devcontainer *container)
         workload_note_hazard(workload, "is privileged", "");
     JSONC_EACH(capability, jsonc_top(&container->config, "capAdd"))
     workload_note_capability(workload, jsonc_text(capability));
+    JSONC_EACH(option, jsonc_top(&container->config, "securityOpt"))
+    workload_note_security_option(workload, jsonc_text(option));
     for (size_t i = 0; i < COUNT_OF(engine_features); i++)
         if (devcontainer_feature_named(container, engine_features[i]))
             workload_note_hazard(workload, "has the Feature ", engine_features[i]);
@@ -273,10 +275,10 @@ static bool describe_compose(struct devcontainer *container, const struct jsonc_
     container->compose = compose_read(container->workload.root, &container->compose_files, error);
     if (!container->compose)
         return false;
-    container->definition = override_find_service(container->compose, container->service, error);
-    if (!container->definition)
+    const json_t *definition = compose_find_service(container->compose, container->service, error);
+    if (!definition)
         return error_prefix(error, "%s: ", container->path);
-    workload_read_service(&container->workload, container->compose, container->definition, &container->compose_files);
+    workload_read_service(&container->workload, container->compose, definition, &container->compose_files);
     return true;
 }
 

@@ -117,6 +117,19 @@ static void ensure_feature(struct job *job, const char *direct)
     jsonc_add(job->config, jsonc_ensure(job->config, "features", JSONC_OBJECT), job->container->feature, options);
 }
 
+/* Root's command would run whatever the user puts in a folder of PATH, as most language images let it. */
+static void ensure_command_is_not_roots(struct job *job)
+{
+    const char *user = devcontainer_user_in_roots_place(job->container);
+
+    if (!user)
+        return;
+    jsonc_add(job->config, job->config->root, "containerUser", keep(job, jsonc_quote(user)));
+    string_list_keep(job->notices, must_format("the container's own command will run as %s, since root's could be "
+                                               "made to run that user's programs",
+                                               user));
+}
+
 static void write_host_command(struct job *job, const char *line)
 {
     const struct jsonc_value *own = devcontainer_own_command(job->container);
@@ -253,7 +266,7 @@ static bool gate_compose(struct job *job, struct changes *changes, struct error 
 {
     struct devcontainer *container = job->container;
     struct change *file = changes_open(changes, container->override, COMPOSE_SIZE_MAX, error);
-    const char *siblings = keep(job, override_siblings(container->compose, container->service));
+    const char *siblings = keep(job, compose_siblings(container->compose, container->service));
     const char *first = keep(job, path_join(container->workload.root + 1, container->compose_files.items[0]));
 
     if (!file)
@@ -274,9 +287,17 @@ static bool gate_compose(struct job *job, struct changes *changes, struct error 
     if (job->sidecar)
         buffer_add_text(&file->after, "# It keeps what you make of --direct, and nothing else.\n");
     override_write(&file->after,
-                   &(struct override){container->service, container->definition, &job->guards, handoff_source(job),
+                   &(struct override){container->service, container->compose, &job->guards, handoff_source(job),
                                       keep(job, path_folder(first)), .sidecar = job->sidecar ? &options : NULL});
     return !file->after.failed || error_set(error, "cannot write %s: a name in it is not UTF-8", file->path);
+}
+
+static bool check_network(const struct job *job, struct error *error)
+{
+    const struct workload *workload = &job->container->workload;
+
+    return !job->sidecar || (workload->joins && strcmp(workload->joins, SIDECAR_NETWORK) == 0) ||
+           workload_check_for_sidecar(workload, error);
 }
 
 bool devcontainer_gate(struct devcontainer *container, enum method method, struct changes *changes,
@@ -289,11 +310,13 @@ bool devcontainer_gate(struct devcontainer *container, enum method method, struc
     if (job.remote_gate)
         string_list_keep(notices,
                          must_format("the container uses the gate at %s, and that gate's policy", job.remote_gate));
+    if (!job.sidecar)
+        ensure_command_is_not_roots(&job);
     if (container->compose)
         narrow_parent_mount(&job);
 
-    bool done =
-        workload_guard(&container->workload, &job.guards, error) || error_prefix(error, "%s: ", container->path);
+    bool done = (check_network(&job, error) && workload_guard(&container->workload, &job.guards, error)) ||
+                error_prefix(error, "%s: ", container->path);
     if (done && container->compose)
         done = gate_compose(&job, changes, error);
     else if (done)

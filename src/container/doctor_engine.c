@@ -113,6 +113,19 @@ static bool check_stranding(struct doctor *doctor, const struct subject *subject
     return !fate;
 }
 
+/* The label keeps ${localEnv:NAME} as it was written. The caller frees the option. */
+static char *user_option(const char *user)
+{
+    struct reader rest = reader_of_text(user), name;
+
+    if (!reader_accept(&rest, "${localEnv:") || !reader_accept_suffix(&rest, "}") || !reader_field(&rest, ':', &name))
+        return must_format("--user=%s", user);
+    char *variable = must_copy(name);
+    const char *value = getenv(variable);
+    free(variable);
+    return must_format("--user=%.*s", READER_PRINTF(value ? reader_of_text(value) : rest));
+}
+
 /* The dev container tools keep their merged settings in a label, where the last entry wins. */
 static void add_remote_user(struct string_list *words, const json_t *inspected)
 {
@@ -122,7 +135,7 @@ static void add_remote_user(struct string_list *words, const json_t *inspected)
         const char *user = compose_text(json_array_get(metadata, i), "remoteUser");
 
         if (*user) {
-            string_list_keep(words, must_format("--user=%s", user));
+            string_list_keep(words, user_option(user));
             break;
         }
     }

@@ -1,15 +1,28 @@
 #include "container/engine.h"
 
+#include "base/path.h"
 #include "container/compose.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static const char *engine_name(void)
+{
+    const char *engine = getenv("SNIGATE_ENGINE");
+
+    return engine && *engine ? engine : "docker";
+}
+
+bool engine_is_podman(void)
+{
+    return strstr(path_last_name(engine_name()), "podman") != NULL;
+}
 
 void engine_command(struct string_list *words, ...)
 {
-    const char *engine = getenv("SNIGATE_ENGINE");
     va_list arguments;
 
-    string_list_add(words, engine && *engine ? engine : "docker");
+    string_list_add(words, engine_name());
     va_start(arguments, words);
     for (const char *word; (word = va_arg(arguments, const char *));)
         string_list_add(words, word);

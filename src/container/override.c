@@ -1,7 +1,6 @@
 /* Values are written as JSON, which YAML reads too, so no text of the user's can change the file's shape. */
 #include "container/sidecar.h"
 
-#include "base/hostname.h"
 #include "base/tree.h"
 #include "container/handoff.h"
 
@@ -13,6 +12,18 @@ static const char *const network_keys[] = {
     "network_mode", "networks", "ports",      "expose",      "extra_hosts", "hostname",       "domainname",
     "dns",          "dns_opt",  "dns_search", "mac_address", "links",       "external_links",
 };
+
+static const json_t *definition_of(const struct override *override, const char *service)
+{
+    return json_object_get(json_object_get(override->model, "services"), service);
+}
+
+/* The service whose network the workload joins, as in the usual template for a database. A sidecar takes over that
+ * one's network, and both then join the sidecar. NULL if there is none. */
+static const char *partner_of(const struct override *override)
+{
+    return compose_joined_service(override->model, definition_of(override, override->service));
+}
 
 /* Takes over the value. */
 static void add_json(struct buffer *out, const char *before, json_t *value, const char *after)
@@ -50,7 +61,11 @@ static void add_mount(struct buffer *out, const struct override *override, struc
         add_json(out, "      - {type: bind, source: ", source_of(override, mount.source), ", ");
     else
         buffer_add_text(out, "      - {type: tmpfs, ");
-    add_json(out, "target: ", json_string(mount.target), mount.read_only ? ", read_only: true}\n" : "}\n");
+    add_json(out, "target: ", json_string(mount.target), "");
+    /* A source that is only held in place may be one that compose makes. */
+    if (mount.source)
+        buffer_add_text(out, mount.read_only ? ", read_only: true" : ", bind: {create_host_path: true}");
+    buffer_add_text(out, "}\n");
 }
 
 static void add_volumes(struct buffer *out, const struct override *override, const struct mounts *mounts)
@@ -64,10 +79,10 @@ static void add_volumes(struct buffer *out, const struct override *override, con
 }
 
 /* A capability that is both added and dropped is kept, so it must leave cap_add too. */
-static void add_capabilities(struct buffer *out, const struct override *override)
+static void add_capabilities(struct buffer *out, const struct override *override, const char *service)
 {
-    const json_t *added = json_object_get(override->definition, "cap_add");
-    const json_t *dropped = json_object_get(override->definition, "cap_drop");
+    const json_t *added = json_object_get(definition_of(override, service), "cap_add");
+    const json_t *dropped = json_object_get(definition_of(override, service), "cap_drop");
     json_t *kept = json_array();
     bool drops_raw = false;
 
@@ -89,10 +104,19 @@ static void add_capabilities(struct buffer *out, const struct override *override
         buffer_add_text(out, "    cap_drop: [NET_RAW]\n");
 }
 
-/* The workload's networks, on each of which its siblings go on finding it by its name. */
-static json_t *networks_with_alias(const struct override *override)
+static void add_aliases(json_t *aliases, const struct override *override, const char *service)
 {
-    const json_t *given = json_object_get(override->definition, "networks");
+    const char *container = compose_text(definition_of(override, service), "container_name");
+
+    json_array_append_new(aliases, json_string(service));
+    if (*container && strcmp(container, service) != 0)
+        json_array_append_new(aliases, json_string(container));
+}
+
+/* The workload's networks, on each of which its siblings go on finding it by its name. */
+static json_t *networks_with_aliases(const struct override *override, const json_t *owner)
+{
+    const json_t *given = json_object_get(owner, "networks");
     json_t *networks = json_is_object(given) ? json_deep_copy(given) : json_object(), *network;
     const char *name;
 
@@ -105,7 +129,9 @@ static json_t *networks_with_alias(const struct override *override)
             json_object_set_new(networks, name, network = json_object());
         if (!json_is_array(json_object_get(network, "aliases")))
             json_object_set_new(network, "aliases", json_array());
-        json_array_append_new(json_object_get(network, "aliases"), json_string(override->service));
+        add_aliases(json_object_get(network, "aliases"), override, override->service);
+        if (partner_of(override))
+            add_aliases(json_object_get(network, "aliases"), override, partner_of(override));
     }
     return networks;
 }
@@ -122,6 +148,7 @@ static json_t *array_of(const char *const *words, size_t most)
 /* It gets no restart policy: after a reboot the engine would start the workload without waiting for the rules. */
 static void add_sidecar_service(struct buffer *out, const struct override *override)
 {
+    const json_t *owner = compose_network_owner(override->model, definition_of(override, override->service));
     struct string_list command = {0};
 
     sidecar_add_command(&command, override->sidecar);
@@ -131,10 +158,10 @@ static void add_sidecar_service(struct buffer *out, const struct override *overr
     add_key(out, "cap_add", "", array_of(sidecar_capabilities, SIZE_MAX));
     buffer_add_text(out, "    healthcheck: {test: [CMD, " SIDECAR_HELPER ", health, --wait], interval: 2s}\n");
     add_volumes(out, override, &(struct mounts){0});
-    if (!*compose_text(override->definition, "network_mode"))
-        add_key(out, "networks", "", networks_with_alias(override));
+    if (!*compose_text(owner, "network_mode"))
+        add_key(out, "networks", "", networks_with_aliases(override, owner));
     for (size_t i = 0; i < COUNT_OF(network_keys); i++) {
-        json_t *value = json_object_get(override->definition, network_keys[i]);
+        json_t *value = json_object_get(owner, network_keys[i]);
 
         if (value && !json_is_null(value) && strcmp(network_keys[i], "networks") != 0)
             add_key(out, network_keys[i], "", json_incref(value));
@@ -142,66 +169,38 @@ static void add_sidecar_service(struct buffer *out, const struct override *overr
     string_list_free(&command);
 }
 
-static void add_joining(struct buffer *out, const struct override *override)
+static void add_joining(struct buffer *out, const struct override *override, const char *service)
 {
+    const json_t *definition = definition_of(override, service);
+    const char *joined = compose_joined_service(override->model, definition);
+
     buffer_add_text(out, "    network_mode: service:" SIDECAR_SERVICE "\n"
-                         "    depends_on: {" SIDECAR_SERVICE ": {condition: service_healthy, restart: true}}\n");
+                         "    depends_on: {" SIDECAR_SERVICE ": {condition: service_healthy, restart: true}");
+    /* Its old network_mode implied this. */
+    if (joined && !json_object_get(json_object_get(definition, "depends_on"), joined))
+        add_json(out, ", ", json_string(joined), ": {condition: service_started}");
+    buffer_add_text(out, "}\n");
     for (size_t i = 0; i < COUNT_OF(network_keys); i++)
-        if (json_object_get(override->definition, network_keys[i]) && strcmp(network_keys[i], "network_mode") != 0)
+        if (json_object_get(definition, network_keys[i]) && strcmp(network_keys[i], "network_mode") != 0)
             buffer_printf(out, "    %s: !reset null\n", network_keys[i]);
 }
 
 void override_write(struct buffer *out, const struct override *override)
 {
+    const char *partner = partner_of(override);
+
     add_json(out, "services:\n  ", json_string(override->service), ":\n");
     if (override->project)
         add_key(out, "labels", "", json_pack("{ss}", LABEL_PROJECT, override->project));
-    add_capabilities(out, override);
+    add_capabilities(out, override, override->service);
     add_volumes(out, override, override->mounts);
-    if (override->sidecar) {
-        add_joining(out, override);
-        add_sidecar_service(out, override);
+    if (!override->sidecar)
+        return;
+    add_joining(out, override, override->service);
+    if (partner) {
+        add_json(out, "  ", json_string(partner), ":\n");
+        add_capabilities(out, override, partner);
+        add_joining(out, override, partner);
     }
-}
-
-char *override_siblings(const json_t *model, const char *service)
-{
-    struct buffer names = {0};
-    struct hostname valid;
-    const char *name;
-    json_t *sibling;
-
-    json_object_foreach (json_object_get(model, "services"), name, sibling)
-        if (strcmp(name, service) != 0 && hostname_parse(&valid, reader_of_text(name)))
-            buffer_printf(&names, "%s%s", names.length > 0 ? "," : "", name);
-    must_be_whole(&names);
-    char *text = must_copy(buffer_reader(&names));
-    buffer_free(&names);
-    return text;
-}
-
-const json_t *override_find_service(const json_t *model, const char *service, struct error *error)
-{
-    const json_t *services = json_object_get(model, "services"), *found = json_object_get(services, service);
-
-    if (json_object_get(services, SIDECAR_SERVICE)) {
-        error_set(error,
-                  "the compose files already have a service \"" SIDECAR_SERVICE "\", which is the sidecar's name");
-        error_fix(error, "rename that service");
-        return NULL;
-    }
-    if (json_object_get(found, "extends") || json_object_get(found, "volumes_from")) {
-        error_set(error, "the service \"%s\" uses extends or volumes_from, which hide its mounts from snigate",
-                  service);
-        error_fix(error, "write those settings in the service itself, or share them by a YAML anchor");
-        return NULL;
-    }
-    if (json_is_object(found))
-        return found;
-
-    char *others = override_siblings(model, service);
-    error_set(error, "the compose files have no service \"%s\"", service);
-    error_fix(error, "they have: %s", *others ? others : "none");
-    free(others);
-    return NULL;
+    add_sidecar_service(out, override);
 }

@@ -7,13 +7,17 @@
 #include <string.h>
 
 #define DEFAULT_IMAGE "mcr.microsoft.com/devcontainers/base:debian"
-#define FRESH_OPENING "// Written by `snigate init`. Every key: https://containers.dev/implementors/json_reference/\n"
 
+/* The comment repeats the image, so that an undo can tell whether the user has changed it. */
 static void add_fresh_config(struct buffer *out, const char *image)
 {
     char *quoted = jsonc_quote(image);
 
-    buffer_printf(out, FRESH_OPENING "{\n  \"image\": %s\n}\n", quoted);
+    buffer_printf(out,
+                  "// Written by `snigate init`, for %s.\n"
+                  "// Every key: https://containers.dev/implementors/json_reference/\n"
+                  "{\n  \"image\": %s\n}\n",
+                  quoted, quoted);
     must_be_whole(out);
     free(quoted);
 }
@@ -64,10 +68,9 @@ static enum method choose(struct plan *plan, struct devcontainer *container, enu
     return method;
 }
 
-static bool check_hazards(struct plan *plan, const struct devcontainer *container, enum method present,
-                          struct error *error)
+static bool check_hazards(struct plan *plan, struct devcontainer *container, enum method present, struct error *error)
 {
-    const struct workload *workload = &container->workload;
+    struct workload *workload = &container->workload;
 
     if (!workload_check(workload, plan->method || present, error)) {
         if (!workload->shares_host_network)
@@ -93,8 +96,10 @@ static bool set_up_container(struct plan *plan, struct devcontainer *container, 
         }
     }
     devcontainer_pin_workspace(container);
-    return devcontainer_describe(container, error) && check_hazards(plan, container, present, error) &&
-           devcontainer_gate(container, choose(plan, container, present), &plan->changes, &plan->notices, error);
+    /* Hazards come last, since gating may narrow a mount. */
+    return devcontainer_describe(container, error) &&
+           devcontainer_gate(container, choose(plan, container, present), &plan->changes, &plan->notices, error) &&
+           check_hazards(plan, container, present, error);
 }
 
 /* `vendors` is set if the file ends up naming the project's copy of the Feature. */

@@ -107,27 +107,36 @@ static void gather(struct evidence *evidence, const char *root)
     weigh_text(evidence, root, DEVCONTAINER_FILE);
 }
 
-static void write_policy(struct plan *plan, struct change *file)
+/* `why` gets each preset with its clue. */
+static void draft_policy(const char *root, struct buffer *text, struct buffer *why)
 {
     struct evidence evidence = {0};
-    struct buffer why = {0};
 
-    gather(&evidence, plan->changes.project->root);
-    change_write(file, reader_of_text(POLICY_OPENING));
+    gather(&evidence, root);
+    buffer_add_text(text, POLICY_OPENING);
     for (size_t clue = 0; clue < COUNT_OF(clues); clue++) {
-        const char *comma = why.length > 0 ? ", " : "";
+        const char *comma = why->length > 0 ? ", " : "";
 
         if (!evidence.of[clue])
             continue;
-        buffer_printf(&file->after, "%s%s", comma, clues[clue].preset);
-        buffer_printf(&why, "%s%s (%s)", comma, clues[clue].preset, evidence.of[clue]);
+        buffer_printf(text, "%s%s", comma, clues[clue].preset);
+        buffer_printf(why, "%s%s (%s)", comma, clues[clue].preset, evidence.of[clue]);
         free(evidence.of[clue]);
     }
-    buffer_add_text(&file->after, "]\n");
-    must_be_whole(&file->after);
+    buffer_add_text(text, "]\n");
+    must_be_whole(text);
+}
+
+static void write_policy(struct plan *plan, struct change *file)
+{
+    struct buffer text = {0}, why = {0};
+
+    draft_policy(plan->changes.project->root, &text, &why);
+    change_write(file, buffer_reader(&text));
     string_list_keep(&plan->notices,
                      must_format("presets suggested: %s\nsee what each allows, and the others: snigate presets",
                                  why.length > 0 ? why.data : "none, so nothing is allowed yet"));
+    buffer_free(&text);
     buffer_free(&why);
 }
 
@@ -192,10 +201,13 @@ bool plan_remove_policy(struct plan *plan, struct error *error)
     if (!file)
         return false;
 
-    struct reader rest = buffer_reader(&file->before), presets;
-    if (reader_accept(&rest, POLICY_OPENING) && reader_until(&rest, ']', &presets) && reader_equals(rest, "\n"))
+    struct buffer draft = {0}, why = {0};
+    draft_policy(plan->changes.project->root, &draft, &why);
+    if (reader_equals(buffer_reader(&file->before), draft.data))
         change_remove(file);
     else
-        string_list_add(&plan->notices, STARTER_POLICY " stays, since it holds rules of yours");
+        string_list_add(&plan->notices, STARTER_POLICY " stays, since it is not what init would write");
+    buffer_free(&draft);
+    buffer_free(&why);
     return true;
 }

@@ -25,6 +25,16 @@ static const char *const switches[] = {
     "--sig-proxy",
     "--tty",
     "--use-api-socket",
+    /* Podman's. */
+    "--env-host",
+    "--http-proxy",
+    "--no-hosts",
+    "--passwd",
+    "--read-only-tmpfs",
+    "--replace",
+    "--rmi",
+    "--tls-verify",
+    "--unsetenv-all",
 };
 
 static const char *const for_sidecar[] = {

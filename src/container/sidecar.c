@@ -1,5 +1,6 @@
 #include "container/sidecar.h"
 
+#include "base/hash.h"
 #include "container/assets.h"
 #include "container/engine.h"
 #include "container/handoff.h"
@@ -18,15 +19,12 @@ struct digest {
     char text[17];
 };
 
-/* FNV-1a. It tells one build or command line of ours from another, and defends against nobody. */
+/* It tells one build or command line of ours from another, and defends against nobody. */
 static struct digest digest_of(struct reader bytes)
 {
-    uint64_t hash = 0xcbf29ce484222325;
     struct digest digest;
 
-    for (uint8_t byte; reader_u8(&bytes, &byte);)
-        hash = (hash ^ byte) * 0x100000001b3;
-    snprintf(digest.text, sizeof digest.text, "%016" PRIx64, hash);
+    snprintf(digest.text, sizeof digest.text, "%016" PRIx64, hash_bytes(bytes));
     return digest;
 }
 
@@ -103,6 +101,9 @@ void sidecar_add_command(struct string_list *words, const struct sidecar_options
 
 char *sidecar_mount_flag(struct mount mount)
 {
+    /* A source that is only held in place may be one that the engine makes, which it does for --volume alone. */
+    if (!mount.read_only && !strchr(mount.source, ':') && !strchr(mount.target, ':'))
+        return must_format("--volume=/%s:%s", mount.source, mount.target);
     /* The option is a line of CSV, in which quotes keep a comma within a path. */
     return must_format("--mount=type=bind,\"source=/%s\",\"target=%s\"%s", mount.source, mount.target,
                        mount.read_only ? ",readonly" : "");

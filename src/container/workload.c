@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char *keep(struct workload *workload, struct reader text)
 {
@@ -36,147 +37,49 @@ const char *workload_note_host_file(struct workload *workload, const char *folde
     return file;
 }
 
-void mounts_add(struct mounts *mounts, struct mount mount)
+static bool says_no(const char *value)
 {
-    mounts->items = must_grow(mounts->items, mounts->count, sizeof mount);
-    mounts->items[mounts->count++] = mount;
+    return strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0;
 }
 
-static bool accept_home(struct reader *source)
+void workload_note_security_option(struct workload *workload, const char *option)
 {
-    bool accepted = reader_accept(source, "~") || reader_accept(source, "$HOME") || reader_accept(source, "${HOME}") ||
-                    reader_accept(source, "${localEnv:HOME}");
+    struct reader rest = reader_of_text(option);
 
-    /* Files that also serve Windows name both, since only one is ever set. */
-    if (accepted)
-        reader_accept(source, "${localEnv:USERPROFILE}");
-    return accepted;
+    if (reader_accept(&rest, "no-new-privileges") && !reader_accept_suffix(&rest, "false"))
+        workload->bars_sudo = true;
 }
 
-static char *resolve_source(const char *root, const char *folder, const char *source)
+static void note_dropped_capability(struct workload *workload, const char *name)
 {
-    struct reader rest = reader_of_text(source);
-    const char *home = getenv("HOME");
-    char *whole = NULL;
-
-    if (reader_accept(&rest, "${localWorkspaceFolder}"))
-        whole = must_format(".%s%s", root, (const char *)rest.data);
-    else if (accept_home(&rest))
-        whole = must_format("./%s%s", home ? home : "", (const char *)rest.data);
-    else if (source[0] == '.')
-        whole = must_format(".%s/%s/%s", root, folder, source);
-    else if (source[0] == '/')
-        whole = must_format(".%s", source);
-
-    char *resolved = whole ? path_join("", whole) : NULL;
-    free(whole);
-    return resolved;
-}
-
-static bool is_home(const char *source)
-{
-    struct reader rest = reader_of_text(source);
-
-    return accept_home(&rest) && (reader_done(&rest) || reader_equals(rest, "/"));
-}
-
-/* Whether a source starts with a variable that might stand for the project's folder. */
-static bool is_unknown(const char *source)
-{
-    static const char *const harmless[] = {"SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "${devcontainerId}",
-                                           "${localWorkspaceFolderBasename}"};
-
-    for (size_t i = 0; i < COUNT_OF(harmless); i++)
-        if (strstr(source, harmless[i]))
-            return false;
-    return source[0] == '$';
-}
-
-void workload_note_mount(struct workload *workload, const char *folder, const char *source, const char *target,
-                         bool read_only)
-{
-    const char *resolved = string_list_keep(&workload->strings, resolve_source(workload->root, folder, source));
-    struct reader place = reader_of_text(target);
-
-    reader_accept_suffix(&place, "/");
-    if (strstr(source, "docker.sock") || strstr(source, "podman.sock") || strstr(source, "containerd.sock"))
-        workload_note_hazard(workload, "mounts the engine's socket ", source);
-    if (!read_only && is_home(source))
-        workload_note_hazard(workload, "can write your whole home folder, at ", target);
-    if (resolved) {
-        mounts_add(&workload->binds, (struct mount){resolved, keep(workload, place), read_only});
-    } else if (!read_only && is_unknown(source)) {
-        workload->unknown_source = keep(workload, reader_of_text(source));
-        workload->unknown_target = keep(workload, place);
-    }
-}
-
-static bool says_no(struct reader value)
-{
-    return reader_equals_nocase(value, "false") || reader_equals(value, "0");
-}
-
-void workload_read_mount(struct workload *workload, const char *text)
-{
-    struct reader rest = reader_of_text(text), field, key;
-    const char *source = "", *target = "";
-    bool read_only = false;
-
-    while (reader_field(&rest, ',', &field) && reader_field(&field, '=', &key)) {
-        key = reader_trimmed(key);
-        if (reader_equals(key, "source") || reader_equals(key, "src"))
-            source = keep(workload, field);
-        else if (reader_equals(key, "target") || reader_equals(key, "dst") || reader_equals(key, "destination"))
-            target = keep(workload, field);
-        else if (reader_equals(key, "readonly") || reader_equals(key, "ro"))
-            read_only = !says_no(field);
-    }
-    workload_note_mount(workload, workload->folder, source, target, read_only);
-}
-
-/* The text up to the next colon that is not within a variable's braces. */
-static struct reader volume_field(struct reader *rest)
-{
-    struct reader start = *rest;
-    bool in_braces = false;
-
-    for (uint8_t byte; reader_u8(rest, &byte) && (byte != ':' || in_braces);)
-        in_braces = byte == '{' || (in_braces && byte != '}');
-    struct reader field = reader_consumed(start, *rest);
-    reader_accept_suffix(&field, ":");
-    return field;
-}
-
-/* SOURCE:TARGET[:OPTION,...] */
-static void read_volume(struct workload *workload, const char *folder, const char *text)
-{
-    struct reader rest = reader_of_text(text), option;
-    const char *source = keep(workload, volume_field(&rest));
-    const char *target = keep(workload, volume_field(&rest));
-    bool read_only = false;
-
-    while (reader_field(&rest, ',', &option))
-        read_only = read_only || reader_equals(option, "ro");
-    if (*target)
-        workload_note_mount(workload, folder, source, target, read_only);
+    if (capability_is(name, "ALL") || capability_is(name, "SETUID") || capability_is(name, "SETGID"))
+        workload->bars_sudo = true;
 }
 
 static void read_flag(struct workload *workload, const struct run_flag *flag)
 {
     const char *value = flag->value ? flag->value : "";
 
-    if ((run_flag_is(flag, "--privileged") || run_flag_is(flag, "--use-api-socket")) && !says_no(reader_of_text(value)))
+    if ((run_flag_is(flag, "--privileged") || run_flag_is(flag, "--use-api-socket")) && !says_no(value))
         workload_note_hazard(workload, "runs with ", flag->name);
     else if (run_flag_is(flag, "--pid") && strcmp(value, "host") == 0)
         workload_note_hazard(workload, "shares the host's processes", "");
     else if (run_flag_is(flag, "--network") && (strcmp(value, "host") == 0 || strcmp(value, "name=host") == 0))
         workload->shares_host_network = true;
+    else if (run_flag_is(flag, "--network") && strncmp(value, "container:", strlen("container:")) == 0)
+        workload->joins = keep(workload, reader_of_text(value));
+    else if (run_flag_is(flag, "--volumes-from"))
+        workload_note_hazard(workload, "takes mounts that snigate cannot see from ", value);
+    else if (run_flag_is(flag, "--security-opt"))
+        workload_note_security_option(workload, value);
+    else if (run_flag_is(flag, "--cap-drop"))
+        note_dropped_capability(workload, value);
     else if (run_flag_is(flag, "--cap-add"))
         workload_note_capability(workload, value);
     else if (run_flag_is(flag, "--user"))
         workload->user = keep(workload, reader_of_text(value));
     else if (run_flag_is(flag, "--volume"))
-        read_volume(workload, workload->folder, value);
+        workload_read_volume(workload, workload->folder, value);
     else if (run_flag_is(flag, "--mount"))
         workload_read_mount(workload, value);
     else if (run_flag_is(flag, "--env-file") && strstr(value, "${") == NULL)
@@ -212,12 +115,18 @@ static void read_volumes(struct workload *workload, const char *folder, const js
         bool is_bare = strcmp(compose_text(volume, "type"), "bind") == 0 && !strchr("./$~", source[0]);
 
         if (json_is_string(volume))
-            read_volume(workload, folder, json_string_value(volume));
+            workload_read_volume(workload, folder, json_string_value(volume));
         else
             workload_note_mount(workload, folder,
                                 is_bare ? string_list_keep(&workload->strings, must_format("./%s", source)) : source,
                                 compose_text(volume, "target"), json_is_true(json_object_get(volume, "read_only")));
     }
+}
+
+static void note_compose_file(struct workload *workload, const char *folder, const json_t *path)
+{
+    if (json_is_string(path))
+        workload_note_host_file(workload, folder, json_string_value(path));
 }
 
 /* Other services run with no rules, so what defines them needs guarding as much as the workload's own files do. */
@@ -228,24 +137,61 @@ static void note_named_files(struct workload *workload, const char *folder, cons
     json_t *service;
 
     for (size_t i = 0; i < json_array_size(includes); i++) {
-        const json_t *include = json_array_get(includes, i);
+        const json_t *include = json_array_get(includes, i), *paths = json_object_get(include, "path");
 
-        workload_note_host_file(workload, folder, text_or(include, compose_text(include, "path")));
+        note_compose_file(workload, folder, json_is_object(include) ? paths : include);
+        for (size_t j = 0; j < json_array_size(paths); j++)
+            note_compose_file(workload, folder, json_array_get(paths, j));
     }
     json_object_foreach (json_object_get(model, "services"), name, service) {
-        const char *extended = compose_text(json_object_get(service, "extends"), "file");
-
-        if (*extended)
-            workload_note_host_file(workload, folder, extended);
+        note_compose_file(workload, folder, json_object_get(json_object_get(service, "extends"), "file"));
         read_build(workload, folder, json_object_get(service, "build"));
     }
+}
+
+static void read_network(struct workload *workload, const json_t *model, const json_t *service)
+{
+    const json_t *owner = compose_network_owner(model, service);
+    const char *mode = compose_text(owner, "network_mode");
+
+    workload->shares_host_network = strcmp(mode, "host") == 0;
+    if (strchr(mode, ':') && mode[0] != '$')
+        workload->joins = keep(workload, reader_of_text(mode));
+}
+
+static void note_each(struct workload *workload, const json_t *list, void (*note)(struct workload *, const char *))
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        note(workload, text_or(json_array_get(list, i), ""));
+}
+
+/* Compose also takes "true" in quotes, yes, on, and a variable that may hold one of them. */
+static bool may_be_true(const json_t *value)
+{
+    const char *text = text_or(value, "");
+
+    return json_is_true(value) ||
+           (*text && !says_no(text) && strcasecmp(text, "no") != 0 && strcasecmp(text, "off") != 0);
+}
+
+static void read_privileges(struct workload *workload, const json_t *service)
+{
+    if (may_be_true(json_object_get(service, "privileged")))
+        workload_note_hazard(workload, "is privileged", "");
+    if (may_be_true(json_object_get(service, "use_api_socket")))
+        workload_note_hazard(workload, "has the engine's socket", "");
+    if (strcmp(compose_text(service, "pid"), "host") == 0)
+        workload_note_hazard(workload, "shares the host's processes", "");
+    note_each(workload, json_object_get(service, "cap_add"), workload_note_capability);
+    note_each(workload, json_object_get(service, "cap_drop"), note_dropped_capability);
+    note_each(workload, json_object_get(service, "security_opt"), workload_note_security_option);
 }
 
 void workload_read_service(struct workload *workload, const json_t *model, const json_t *service,
                            const struct string_list *files)
 {
     const char *folder = string_list_keep(&workload->strings, path_folder(files->items[0]));
-    const json_t *user = json_object_get(service, "user"), *capabilities = json_object_get(service, "cap_add");
+    const json_t *user = json_object_get(service, "user");
 
     for (size_t i = 0; i < files->count; i++)
         workload_note_host_file(workload, "", files->items[i]);
@@ -257,17 +203,22 @@ void workload_read_service(struct workload *workload, const json_t *model, const
         workload->user = string_list_keep(&workload->strings, must_format("%d", (int)json_integer_value(user)));
     else if (json_is_string(user))
         workload->user = keep(workload, reader_of_text(json_string_value(user)));
-    workload->shares_host_network = strcmp(compose_text(service, "network_mode"), "host") == 0;
-    if (json_is_true(json_object_get(service, "privileged")))
-        workload_note_hazard(workload, "is privileged", "");
-    if (strcmp(compose_text(service, "pid"), "host") == 0)
-        workload_note_hazard(workload, "shares the host's processes", "");
-    for (size_t i = 0; i < json_array_size(capabilities); i++)
-        workload_note_capability(workload, text_or(json_array_get(capabilities, i), ""));
+    read_network(workload, model, service);
+    read_privileges(workload, service);
 }
 
-bool workload_check(const struct workload *workload, bool accept_hazard, struct error *error)
+bool workload_check_for_sidecar(const struct workload *workload, struct error *error)
 {
+    if (!workload->joins)
+        return true;
+    error_set(error, "the container's network is another's (%s), and a sidecar must have one of its own",
+              workload->joins);
+    return error_fix(error, "put both containers on one network, and list the other as direct");
+}
+
+bool workload_check(struct workload *workload, bool accept_hazard, struct error *error)
+{
+    workload_note_own_files(workload);
     if (workload->shares_host_network) {
         error_set(error, "the container shares the host's network, so its rules would be the host's");
         return error_fix(error, "give it a network of its own, and publish the ports that it serves");

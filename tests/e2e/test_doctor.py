@@ -83,6 +83,8 @@ def test_the_ways_to_the_host_are_named_and_stay_text(workspace, snigate, doctor
         ("run -it --cap-add=net_admin image", "net_admin"),
         ("run --cap-add NET_RAW image", "NET_RAW"),
         ("run --net host image", "host's network"),
+        ("run --net container:other image", "one of its own"),
+        ("run -v /:/host image", "snigate's own configuration"),
         ("run --rm", "name an image"),
         ("run", "missing"),
         ("up name --rm", "--rm"),
@@ -93,6 +95,21 @@ def test_the_ways_to_the_host_are_named_and_stay_text(workspace, snigate, doctor
 )
 def test_sidecar_refuses_before_it_starts_anything(snigate, arguments, cause):
     assert cause in snigate("sidecar", *arguments.split(), status=2).stderr
+
+
+def test_sidecar_compose_reads_no_file_that_a_workload_could_have_added(workspace, snigate):
+    def override(*files, status=0):
+        arguments = "sidecar", "compose", "app", *files, "--gate", "10.77.0.5"
+        return snigate(*arguments, env={"SNIGATE_ENGINE": "true"}, status=status)
+
+    workspace.write("docker-compose.yml", "services: {app: {}, db: {}}")
+    before = override().stdout
+    planted = "services: {app: {extra_hosts: ['db:172.17.0.1']}}"
+    workspace.write("docker-compose.override.yml", planted)
+    assert override().stdout == before
+    workspace.write("compose.yaml", planted)
+    assert "more than one" in override(status=2).stderr
+    assert override("docker-compose.yml").stdout == before
 
 
 def test_sidecar_needs_a_policy_and_an_engine(snigate):

@@ -170,6 +170,43 @@ def test_undo_keeps_the_users_later_work(workspace, snigate, init):
     assert "a.example.com" in (workspace.project / ".snigate.yaml").read_text()
 
 
+def test_undo_keeps_an_image_or_a_preset_that_the_user_chose(workspace, init):
+    init({"go.mod": ""}, "--image", "example/old")
+    for path, old, new in ((CONFIG, ': "example/old"', ': "example/new"'), (".snigate.yaml", "[go]", "[go, rust]")):
+        workspace.write(path, (workspace.project / path).read_text().replace(old, new))
+    init({}, "--undo")
+    assert read_config(workspace) == {"image": "example/new"}
+    assert "[go, rust]" in (workspace.project / ".snigate.yaml").read_text()
+
+
+def test_the_users_files_in_the_features_folder_are_never_lost(workspace, init):
+    assert "rename the folder" in init({".devcontainer/snigate/README.md": "mine"}, status=2).stderr
+    own = (workspace.project / ".devcontainer/snigate/README.md").rename(
+        workspace.project / ".devcontainer/snigate/own"
+    )
+    for arguments in ([], [], ["--sidecar"], ["--feature"], ["--undo"]):
+        init({}, *arguments)
+        assert own.read_text() == "mine"
+    assert os.listdir(own.parent) == ["own"]
+
+
+@pytest.mark.parametrize(
+    ("config", "dockerfile", "user"),
+    [
+        ({"image": "debian", "remoteUser": "dev"}, "", "dev"),
+        ({"image": "mcr.microsoft.com/devcontainers/go:1"}, "", "vscode"),
+        ({"build": {"dockerfile": "D"}}, "FROM mcr.microsoft.com/devcontainers/typescript-node:${TAG}", "node"),
+        ({"build": {"dockerfile": "D"}, "remoteUser": "dev"}, "FROM a\nUSER dev\nUSER root", "dev"),
+        ({"build": {"dockerfile": "D"}, "remoteUser": "dev"}, "FROM a\nUSER app", None),
+        ({"remoteUser": "dev", "runArgs": ["--user=app"]}, "", None),
+        ({"remoteUser": "dev", "postCreateCommand": "sudo id"}, "", None),
+    ],
+)
+def test_beside_the_feature_the_containers_own_command_is_not_roots(workspace, init, config, dockerfile, user):
+    init({CONFIG: config, ".devcontainer/D": dockerfile})
+    assert read_config(workspace).get("containerUser") == user
+
+
 @pytest.mark.parametrize(
     ("config", "files", "choice"),
     [
@@ -181,6 +218,10 @@ def test_undo_keeps_the_users_later_work(workspace, snigate, init):
         ),
         ({"image": "debian"}, {}, "sidecar, because it names no remoteUser"),
         ({"image": "debian", "runArgs": ["-u", "1000"]}, {}, "Feature"),
+        ({"remoteUser": "dev", "containerUser": "root"}, {}, "sidecar, because its own command"),
+        ({"remoteUser": "dev", "securityOpt": ["no-new-privileges:true"]}, {}, "sidecar, because its security"),
+        ({"remoteUser": "dev", "runArgs": ["--cap-drop", "all"]}, {}, "sidecar, because its security"),
+        ({"remoteUser": "dev", "runArgs": ["--security-opt=no-new-privileges=false"]}, {}, "Feature"),
         ({"build": {"dockerfile": "D"}}, {".devcontainer/D": "FROM a\r\nuser dev\r\n"}, "Feature"),
         ({"build": {"dockerfile": "D"}}, {".devcontainer/D": "FROM a\nUSER dev\nFROM b\n"}, "sidecar"),
         ({"remoteUser": "dev", "postCreateCommand": {"a": ["sudo", "id"]}}, {}, "sidecar, because its postCreate"),
@@ -192,12 +233,68 @@ def test_the_choice_and_its_reason(init, config, files, choice):
     assert f"gets the {choice}" in init({CONFIG: config} | files, "--dry-run").stdout
 
 
+def test_podman_gets_the_sidecar(workspace, init):
+    workspace.env["SNIGATE_ENGINE"] = "/usr/bin/podman"
+    assert "gets the sidecar, because Podman" in init(PROJECTS["comments"], "--dry-run").stdout
+
+
 def test_compose_siblings_are_direct_and_the_compose_file_is_untouched(workspace, init):
     init(PROJECTS["compose"])
     config = read_config(workspace)
     assert config["features"]["./snigate"]["direct"] == "db,cache"
     assert config["dockerComposeFile"] == ["compose.yaml", "compose.snigate.yaml"]
     assert (workspace.project / ".devcontainer/compose.yaml").read_text() == COMPOSE
+
+
+def test_a_sibling_is_direct_by_each_of_its_names(workspace, init):
+    database = {"container_name": "shop-db", "hostname": "db", "networks": {"default": {"aliases": ["postgres"]}}}
+    compose = {"services": {"app": {"links": ["db", "db:sql"]}, "db": database}}
+    init({CONFIG: WITH_COMPOSE | {"remoteUser": "dev"}, ".devcontainer/compose.yaml": compose})
+    assert read_config(workspace)["features"]["./snigate"]["direct"] == "db,shop-db,postgres,sql"
+
+
+@pytest.mark.parametrize(
+    ("services", "cause"),
+    [
+        ({"app": {"privileged": "true"}}, "privileged"),
+        ({"app": {"privileged": "${PRIVILEGED:-true}"}}, "privileged"),
+        ({"app": {"use_api_socket": True}}, "engine's socket"),
+        ({"app": {"volumes": ["$HOME_OF_CODE:/code"]}}, "cannot be guarded"),
+        ({"app": {"network_mode": "container:vpn"}}, "one of its own"),
+        ({"app": {"network_mode": "service:db"}, "db": {"network_mode": "host"}}, "host's network"),
+        ({"app": {"network_mode": "service:db"}, "db": {"network_mode": "service:vpn"}, "vpn": {}}, "one of its own"),
+    ],
+)
+def test_a_service_that_cannot_be_gated(init, services, cause):
+    files = {CONFIG: WITH_COMPOSE, ".devcontainer/compose.yaml": {"services": services}}
+    assert cause in init(files, status=2).stderr
+
+
+def test_included_compose_files_are_guarded_in_each_form(workspace, init):
+    includes = ["../a.yaml", {"path": "../b.yaml"}, {"path": ["../c.yaml"]}]
+    compose = {"include": includes, "services": {"app": {"volumes": ["..:/work"]}}}
+    init({CONFIG: WITH_COMPOSE, ".devcontainer/compose.yaml": compose, "a.yaml": "", "b.yaml": "", "c.yaml": ""})
+    assert all(f'"/work/{name}.yaml", read_only' in (workspace.project / OVERRIDE).read_text() for name in "abc")
+
+
+@pytest.mark.parametrize(
+    "mount",
+    ["type=bind,Source=%s,TARGET=/w", 'type=bind,"src=%s","dst=/w"', "type=bind,src=%s,dst=/w,readonly=F"],
+)
+def test_the_project_is_known_behind_a_link_and_in_each_spelling(workspace, init, mount):
+    (workspace.root / "link").symlink_to(workspace.project)
+    init({CONFIG: {"mounts": [mount % (workspace.root / "link")]}})
+    assert any("target=/w/.devcontainer," in mount for mount in read_config(workspace)["mounts"])
+
+
+def test_a_mounts_source_in_the_project_is_held_in_place(workspace, snigate, init):
+    own = "source=${localWorkspaceFolder}/var/data,target=/data,type=bind"
+    init({CONFIG: {"mounts": [own]}})
+    for path in ("var", "var/data"):
+        assert READ_ONLY.removesuffix(",readonly") % (path, path) in read_config(workspace)["mounts"]
+    assert "already set up" in snigate("init", status=0).stdout
+    (workspace.project / "var").symlink_to("/var")
+    assert "is a link" in snigate("init", status=2).stderr
 
 
 def test_a_narrowed_direct_list_survives(workspace, snigate, init):
@@ -256,11 +353,15 @@ def test_humans_gate_on_another_host_moves_to_the_container(workspace, init):
         ({"mounts": ["source=${localEnv:CODE},target=/c,type=bind"]}, "cannot be guarded"),
         ({"mounts": ["source=${localEnv:HOME}/..,target=/c,type=bind"]}, "above the repository"),
         ({"dockerComposeFile": "compose.yaml", "service": "cache"}, "extends"),
+        ({"mounts": ["source=${localEnv:HOME}/.config,target=/c,type=bind"]}, "snigate's own configuration"),
+        ({"mounts": ["source=${localEnv:HOME}/.local,target=/l,type=bind,readonly"]}, "control sockets"),
+        ({"runArgs": ["--volumes-from", "other"]}, "cannot see"),
+        ({"runArgs": ["--network", "container:other"]}, "one of its own"),
         ({"mounts": "one"}, "wrong type"),
         ('{\n"image": "a"\n"name": "b"}', "devcontainer.json:3: expected a comma"),
         (b" " * 300_000, "limit"),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_what_cannot_be_gated_is_refused_with_nothing_written(workspace, init, config, cause):
     assert cause in init({CONFIG: config, ".devcontainer/compose.yaml": COMPOSE}, status=2).stderr

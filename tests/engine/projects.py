@@ -1,6 +1,7 @@
 """What the tests of init, sidecar and doctor share."""
 
 from harness import wait_until
+from harness.redis import SERVER_OPTIONS, copy_redis
 
 ALLOWED, REFUSED = "api.example.com", "other.example.com"
 # In a sidecar's workload, which has no helper of its own.
@@ -18,6 +19,18 @@ def greeting(box, host, port):
 
 def await_greeting(box, host, port):
     wait_until(lambda: greeting(box, host, port) == "greetings\n", f"{host}:{port} to answer")
+
+
+def database_service(engine, workspace):
+    """A compose service that runs Redis. A workload that has the same volume finds the client in it."""
+    volume = f"{copy_redis(workspace.root / 'redis')}:/redis:ro"
+    return {"image": engine.image, "command": ["/redis/redis-server", *SERVER_OPTIONS], "volumes": [volume]}
+
+
+def assert_database_works(box, host):
+    client = "/redis/redis-cli", "-h", host
+    wait_until(lambda: box.run(*client, "set", "key", host).stdout == "OK\n", f"the database at {host}")
+    assert box.run(*client, "get", "key").stdout == f"{host}\n"
 
 
 def assert_gated(box, internet, helper="snigate-setup", allowed=ALLOWED, refused=REFUSED):

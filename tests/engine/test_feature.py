@@ -108,6 +108,10 @@ def test_the_user_cannot_undo_it_and_verify_sees_each_opening(engine, serve, ori
         assert failures(box) == expected
         box.sh(closing, user="root", status=0)
 
+    # Podman gives a container's added capabilities to its user.
+    as_in_podman = "setpriv --reuid=vscode --inh-caps=+net_admin --ambient-caps=+net_admin"
+    assert "--sidecar" in box.sh(f"{as_in_podman} /usr/lib/snigate/start check", user="root", status=1).stderr
+
 
 def test_with_the_gate_down_it_says_why_and_recovers(engine, workspace, serve, origins):
     output = fails_to_start(engine, workspace, definition(engine, postCreateCommand="touch /tmp/ran"))

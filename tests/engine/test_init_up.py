@@ -4,7 +4,17 @@ import json
 import shutil
 
 import pytest
-from projects import ALLOWED, MOUNTED_HELPER, REFUSED, assert_gated, await_greeting, greeter, greeting
+from projects import (
+    ALLOWED,
+    MOUNTED_HELPER,
+    REFUSED,
+    assert_database_works,
+    assert_gated,
+    await_greeting,
+    database_service,
+    greeter,
+    greeting,
+)
 
 from harness import wait_until
 
@@ -76,7 +86,8 @@ def test_image(internet, engine, snigate, set_up, doctor):
 def test_the_remote_user_is_held(internet, engine, workspace, serve, set_up):
     config = {"build": {"dockerfile": "../docker/Dockerfile"}, "remoteUser": "vscode"}
     files = {"docker/Dockerfile": f"FROM {engine.image}\nRUN touch /built\n", "tools/prepare.sh": "true\n"}
-    set_up(config | {"initializeCommand": "sh tools/prepare.sh"}, files)
+    config["mounts"] = ["source=${localWorkspaceFolder}/data,target=/data,type=bind"]
+    set_up(config | {"initializeCommand": "sh tools/prepare.sh"}, files | {"data/kept": ""})
     box = engine.up()
     box.run("test", "-f", "/built", status=0)
     assert_gated(box, internet)
@@ -88,6 +99,8 @@ def test_the_remote_user_is_held(internet, engine, workspace, serve, set_up):
     box.sh(f"SNIGATE_ADDR={lax} sudo -nE snigate-setup; SNIGATE_ADDR={lax} snigate-setup {lax}")
     box.sh("sudo -n snigate-setup", status=0)
     assert_cannot_change(box, CONFIG, ".devcontainer/snigate/install.sh", "docker/Dockerfile", "tools/prepare.sh")
+    # The engine would follow a link in this folder's place.
+    assert "busy" in box.sh("touch data/new && mv data aside").stderr
 
     # It may write the policy, but that only asks.
     box.sh(f"printf 'proxy:\\n  domains: [{REFUSED}]\\n' > .snigate.yaml", status=0)
@@ -101,32 +114,46 @@ def test_the_remote_user_is_held(internet, engine, workspace, serve, set_up):
     assert "settings" in failed_probes(box)
 
 
-def test_verify_fails_once_the_hosts_files_are_writable(engine, workspace, set_up, doctor):
-    set_up({"image": engine.image, "remoteUser": "vscode"})
-    path = workspace.project / CONFIG
-    path.write_text("".join(line for line in path.open() if "/.devcontainer,type=bind" not in line))
-    assert failed_probes(engine.up()) == {"host-files"}
-    assert doctor().keys() == {"host-files", "set-up"}
+def test_verify_names_what_a_set_up_by_hand_leaves_open_and_init_closes_it(internet, engine, serve, set_up, doctor):
+    config = {"image": engine.image, "remoteUser": "vscode", "features": {"./snigate": {"proxy": True}}}
+    config |= {"workspaceMount": "source=${localWorkspaceFolder},target=/work,type=bind", "workspaceFolder": "/work"}
+    config["containerEnv"] = {"PATH": "/home/vscode/bin:/usr/bin:/bin"}
+
+    def who_runs_a_planted_program(box):
+        program = "#!/bin/sh\n/usr/bin/id -un >/tmp/who\nexec /bin/sleep 1\n"
+        box.sh("mkdir ~/bin && install /dev/stdin ~/bin/sleep", input=program, status=0)
+        return wait_until(lambda: box.run("cat", "/tmp/who").stdout)
+
+    engine.vendor_feature()
+    gate = serve({"domains": [ALLOWED]})
+    box = engine.up(config)
+    box.sh("chmod -R a+rwX .", user="root", status=0)
+    faults = doctor()
+    assert faults.keys() == {"host-files", "root", "net-raw", "set-up"}
+    assert all("snigate init" in faults[check]["fix"] for check in ("host-files", "root"))
+    assert who_runs_a_planted_program(box) == "root\n"
+
+    gate.stop()
+    set_up(config)
+    box = engine.up(None, "--remove-existing-container")
+    assert who_runs_a_planted_program(box) == "vscode\n"
+    assert_gated(box, internet)
 
 
-def compose_file(engine, source, target):
-    services = {
-        "app": {
-            "image": engine.image,
-            "command": ["sh", "-c", greeter(3000)],
-            "volumes": [f"{source}:{target}:cached"],
-        },
-        "db": {"image": engine.image, "command": ["sh", "-c", greeter(5432, 80)]},
-    }
-    services["app"] |= {"ports": ["127.0.0.1::3000"], "cap_add": ["NET_RAW", "NET_ADMIN", "SYS_PTRACE"]}
-    return json.dumps({"services": services})
+def compose_file(engine, workspace, source, target):
+    database = database_service(engine, workspace) | {"container_name": f"{engine.name}-database"}
+    app = {"image": engine.image, "command": ["sh", "-c", greeter(3000)], "ports": ["127.0.0.1::3000"]}
+    app["volumes"] = [f"{source}:{target}:cached", *database["volumes"]]
+    app["cap_add"] = ["NET_RAW", "NET_ADMIN", "SYS_PTRACE"]
+    web = {"image": engine.image, "command": ["sh", "-c", greeter(80)]}
+    return json.dumps({"services": {"app": app, "db": database, "web": web}})
 
 
 @pytest.mark.parametrize("user", ["vscode", "root"])
 def test_compose_with_a_sibling_database(internet, engine, workspace, snigate, set_up, doctor, user):
     config = {"dockerComposeFile": "../compose.yaml", "service": "app", "remoteUser": user, "overrideCommand": False}
     config["workspaceFolder"] = "/workspaces/${localWorkspaceFolderBasename}"
-    said = set_up(config, {"compose.yaml": compose_file(engine, "..", "/workspaces")})
+    said = set_up(config, {"compose.yaml": compose_file(engine, workspace, "..", "/workspaces")})
     assert ("gets the sidecar" in said) == (user == "root")
     internet.web("wiki.corp.example", [internet.address(internet.PRIVATE)])
     workspace.write(
@@ -136,8 +163,9 @@ def test_compose_with_a_sibling_database(internet, engine, workspace, snigate, s
 
     assert_gated(box, internet, MOUNTED_HELPER if user == "root" else "snigate-setup")
     assert not internet.dns.asked(REFUSED)
-    await_greeting(box, "db", 5432)
-    await_greeting(box, "db", 80)
+    assert_database_works(box, "db")
+    assert_database_works(box, f"{engine.name}-database")
+    await_greeting(box, "web", 80)
     box.fetch("https://wiki.corp.example/", status=0)
     assert box.run("ls", "/workspaces").stdout == "project\n"
     assert_cannot_change(box, CONFIG, "compose.yaml")
@@ -152,6 +180,22 @@ def test_compose_with_a_sibling_database(internet, engine, workspace, snigate, s
     address = stranger.inspect()["NetworkSettings"]["Networks"][flags[1]]["IPAddress"]
     assert greeting(box, "stranger", 5432) == greeting(box, address, 5432) == ""
     wait_until(lambda: f"{address}:5432" in snigate("denied", status=0).stdout, "the refusal")
+
+
+@pytest.mark.parametrize("user", ["vscode", "root"])
+def test_compose_in_the_databases_own_network(internet, engine, workspace, set_up, doctor, user):
+    """As the usual templates have it. The mounted folder is one that compose has yet to make."""
+    database = database_service(engine, workspace) | {"ports": ["127.0.0.1::6379"]}
+    app = {"image": engine.image, "command": "sleep infinity", "network_mode": "service:db"}
+    app["volumes"] = ["..:/work", "../cache:/cache", *database["volumes"]]
+    config = {"dockerComposeFile": "compose.yaml", "service": "app", "remoteUser": user, "workspaceFolder": "/work"}
+    set_up(config, {".devcontainer/compose.yaml": json.dumps({"services": {"app": app, "db": database}})})
+    box = engine.up()
+    assert_gated(box, internet, MOUNTED_HELPER if user == "root" else "snigate-setup")
+    for host in ("localhost", "db"):
+        assert_database_works(box, host)
+    assert "busy" in box.run("mv", "cache", "aside").stderr
+    assert doctor() == {}
 
 
 def test_two_projects_at_once(internet, engine, workspace, set_up):

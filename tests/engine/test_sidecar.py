@@ -109,8 +109,10 @@ def test_down_removes_only_this_projects_sidecars(engine, workspace, snigate):
     engine.docker("container", "inspect", engine.name, status=1)
 
 
-def test_doctor_finds_a_stranded_workload(internet, engine, run_detached, doctor):
-    box, sidecar = run_detached(), engine.box(f"snigate-{engine.name}")
+def test_doctor_finds_a_stranded_workload(internet, engine, workspace, run_detached, doctor):
+    workspace.env["WHO"] = "vscode"
+    box = run_detached("-l", 'devcontainer.metadata=[{"remoteUser": "${localEnv:WHO:absent}"}]')
+    sidecar = engine.box(f"snigate-{engine.name}")
     assert doctor() == {}
     sidecar.restart()
     assert box.fetch(f"http://{internet.dns.addresses(REFUSED)[0]}/").returncode == 7
@@ -118,6 +120,19 @@ def test_doctor_finds_a_stranded_workload(internet, engine, run_detached, doctor
     box.restart()
     assert_gated(box, internet, MOUNTED_HELPER)
     assert doctor() == {}
+
+
+def test_a_workload_cannot_steer_its_restarted_sidecar(internet, engine, run_detached):
+    secret = internet.tcp(None, 5432, lambda peer: peer.sendall(b"greetings\n"), [internet.address(internet.PRIVATE)])
+    # The engine writes the file afresh at each start, so this keeps at it.
+    plant = f"while :; do echo {secret.address} db 1<>/etc/hosts; done"
+    box = run_detached("--direct", "db", command=["sh", "-c", plant])
+    sidecar = engine.box(f"snigate-{engine.name}")
+    sidecar.restart()
+    sidecar.run("/snigate-setup", "health", "--wait", status=0)
+    box.restart()
+    assert greeting(box, secret.address, 5432) == ""
+    assert box.fetch(f"https://{ALLOWED}/").returncode == 0
 
 
 def test_doctor_finds_a_firewall_and_its_rule_mends_it(workspace, snigate, cleanup, doctor):

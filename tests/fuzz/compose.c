@@ -17,7 +17,7 @@ static void gate(const json_t *model, const json_t *service)
     string_list_add(&workload.host_files, "folder/compose.yaml");
     workload_read_service(&workload, model, service, &files);
     if (workload_guard(&workload, &guards, &error))
-        override_write(&text, &(struct override){"app", service, &guards, .sidecar = &(struct sidecar_options){0}});
+        override_write(&text, &(struct override){"app", model, &guards, .sidecar = &(struct sidecar_options){0}});
 
     json_t *again = json_object();
     if (!text.failed && !compose_merge_text(again, "override", buffer_reader(&text), &error))
@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_t *model = json_object();
     struct error error;
     const json_t *service = compose_merge_text(model, "input", reader_of(data, size), &error)
-                                ? override_find_service(model, "app", &error)
+                                ? compose_find_service(model, "app", &error)
                                 : NULL;
 
     if (service)

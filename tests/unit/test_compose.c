@@ -79,6 +79,7 @@ static void run_flags_are_read_in_any_spelling_and_mix(UNUSED void **state)
         {{"-p81:80"}, {"--publish=81:80"}},
         {{"--net", "host"}, {"--network=host"}},
         {{"-e", "A=-p"}, {"-e", "A=-p"}},
+        {{"--replace", "-t"}, {"--replace", "--tty"}},
         {{"--rm=false"}, {"--rm=false"}},
         {{"--memory-swap", "-1"}, {"--memory-swap=-1"}},
         {{"--a-new-switch", "--privileged"}, {"--a-new-switch", "--privileged"}},
