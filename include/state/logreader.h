@@ -55,3 +55,5 @@ void logreader_close(struct logreader *reader);
 
 /* Whether `fd` is still the file at `path`. */
 bool log_is_at(int fd, const char *path);
+/* Like flock, but gives up after a few seconds: a workload that can read the log can lock it too. */
+bool log_lock(int fd, int operation);

@@ -21,15 +21,12 @@ struct project {
 enum project_file {
     PROJECT_LOG,
     PROJECT_CONTROL_SOCKET, /* always short enough for sun_path */
-    PROJECT_GATE_LOCK,      /* the running gate holds it with flock */
     PROJECT_PLACEHOLDERS,
     PROJECT_SESSION_FOLDER,
     PROJECT_CONTAINER_FOLDER, /* what `start` leaves for the project's containers, which mount it read-only */
     PROJECT_RECORD,
     PROJECT_APPROVAL,
-    PROJECT_APPROVAL_LOCK,
     PROJECT_LAUNCH,      /* how `start` was last called */
-    PROJECT_START_LOCK,  /* held while a command starts or stops the gate, or adds rules */
     PROJECT_GATE_ERRORS, /* the standard error of a gate in the background */
 };
 
@@ -70,8 +67,6 @@ MUST_USE bool project_holding_port(uint16_t port, struct project *holder);
 void project_clear_session(const struct project *project);
 /* Does so if no gate runs, as after a run or a crash. The caller must not hold the project's start lock. */
 void project_expire_session(const struct project *project);
-/* Waits for a lock, and returns the descriptor that holds it, or -1. The project must be prepared. */
-MUST_USE int project_lock(const struct project *project, enum project_file file, struct error *error);
 /* Whether the control socket's folder is this user's alone, so that whoever listens there is this user. */
 bool project_socket_is_private(const struct project *project);
 /* Holds the control sockets of every project, and nothing else. */

@@ -2,6 +2,8 @@
  * and no port is probed. */
 #include "cli/lifecycle.h"
 
+#include "state/lock.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -119,7 +121,8 @@ static enum exit_status spawn(const struct project *project, const struct launch
 
 static bool gate_lock_is_held(const struct project *project)
 {
-    int fd = open(project_path(project, PROJECT_GATE_LOCK).text, O_RDONLY | O_CLOEXEC);
+    struct error ignored;
+    int fd = lock_open(project, LOCK_GATE, &ignored);
     bool held = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 
     file_close(&fd);
@@ -141,7 +144,7 @@ static enum control_status settled_status(const struct project *project, json_t 
 enum exit_status background_start(const struct project *project, const struct launch *launch, bool replace,
                                   json_t **status, bool *started, struct error *error)
 {
-    int lock = project_lock(project, PROJECT_START_LOCK, error);
+    int lock = lock_take(project, LOCK_START, error);
     enum exit_status result = EXIT_REFUSED;
 
     *started = false;
@@ -162,7 +165,7 @@ enum exit_status background_start(const struct project *project, const struct la
 enum control_status background_stop(const struct project *project, struct error *error)
 {
     /* Where there is nothing to lock, nothing was ever started. */
-    int lock = project_lock(project, PROJECT_START_LOCK, error);
+    int lock = lock_take(project, LOCK_START, error);
     enum control_status status = control_stop(project, error);
 
     file_close(&lock);

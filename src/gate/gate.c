@@ -5,6 +5,7 @@
 #include "gate/reload.h"
 #include "gate/reserve.h"
 #include "gate/stream.h"
+#include "state/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,11 +31,10 @@ struct process {
 static bool take_lock(struct process *process, struct error *error)
 {
     const struct project *project = process->gate.options->project;
-    struct project_path path = project_path(project, PROJECT_GATE_LOCK);
 
-    process->lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    process->lock = lock_open(project, LOCK_GATE, error);
     if (process->lock < 0)
-        return error_set_errno(error, "cannot open %s", path.text);
+        return false;
     /* Other commands take it for an instant, to learn whether a gate runs. */
     for (int tries = 0; flock(process->lock, LOCK_EX | LOCK_NB) != 0; tries++) {
         if (tries == 10) {

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/tree.h"
+#include "state/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -175,6 +176,7 @@ static void add_own_files(struct access_plan *plan, const struct project *projec
     if (project_state_home(&state, &ignored))
         access_add(plan, state.text, (struct place)CONSULTED(ABSENT_HOLD));
     access_add(plan, project_socket_folder(project).text, (struct place){.withheld = ACCESS_ALL});
+    access_add(plan, lock_folder(project).text, (struct place){.withheld = ACCESS_ALL});
     if (process_own_path(program, &ignored))
         access_add(plan, program, (struct place)CONSULTED(ABSENT_IGNORE));
 }

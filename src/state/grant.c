@@ -8,11 +8,11 @@
 #include "state/approval.h"
 #include "state/control.h"
 #include "state/launch.h"
+#include "state/lock.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 
 struct entry {
     enum grant_kind kind;
@@ -325,15 +325,11 @@ static bool check_session_is_open(const struct project *project, struct error *e
 bool grant_edit(const struct project *project, enum layer layer, approval_editor *editor, void *context,
                 struct grant_outcome *outcome, struct error *error)
 {
-    struct project_path home;
-
-    if ((layer == LAYER_SESSION && !check_session_is_open(project, error)) || !project_state_home(&home, error))
+    if (layer == LAYER_SESSION && !check_session_is_open(project, error))
         return false;
 
-    /* Every project may edit the user's file, so no project's lock is enough. */
-    int lock = open(home.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool edited = ((lock >= 0 && flock(lock, LOCK_EX) == 0) || error_set_errno(error, "cannot lock %s", home.text)) &&
-                  approval_edit(project, outcome->path, editor, context, &outcome->waits, error);
+    int lock = lock_take(project, LOCK_EDITS, error);
+    bool edited = lock >= 0 && approval_edit(project, outcome->path, editor, context, &outcome->waits, error);
     file_close(&lock);
     if (!edited) {
         string_list_free(&outcome->added);
@@ -358,7 +354,7 @@ enum exit_status grant_add(const struct project *project, enum layer layer, cons
 
     *outcome = (struct grant_outcome){0};
     /* A gate that is starting would miss the reload, and a racing edit could pass for a change that nobody approved. */
-    int lock = project_make_folders(project, error) ? project_lock(project, PROJECT_START_LOCK, error) : -1;
+    int lock = project_make_folders(project, error) ? lock_take(project, LOCK_START, error) : -1;
     if (lock < 0)
         return EXIT_REFUSED;
     if (has_matcher(grants, count))

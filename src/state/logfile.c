@@ -120,15 +120,13 @@ static bool rotate_if_full(int fd, const char *path, struct error *error)
 
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (uint64_t)status.st_size < LOGFILE_SIZE_MAX)
         return true;
-    while (flock(fd, LOCK_EX) != 0)
-        if (errno != EINTR)
-            return error_set_errno(error, "cannot lock the log %s", path);
+    log_lock(fd, LOCK_EX);
     /* Another gate may have got there first. */
     if (!log_is_at(fd, path))
         return true;
     if (!keep_first_refusals(path, error))
         return false;
-    return rename(path, log_part_path(path, LOG_PART_OLD).text) == 0 ||
+    return !log_is_at(fd, path) || rename(path, log_part_path(path, LOG_PART_OLD).text) == 0 ||
            error_set_errno(error, "cannot rotate the log %s", path);
 }
 

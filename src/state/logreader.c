@@ -7,7 +7,12 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+
+/* A rotation takes well under a second. */
+#define LOCK_WAIT_MS 3000
+#define LOCK_STEP_MS 10
 
 struct log_path log_part_path(const char *path, enum log_part part)
 {
@@ -115,6 +120,16 @@ static bool open_part(struct logreader *reader, enum log_part part, struct error
     return logstream_open(&reader->parts[part], log_part_path(reader->path.text, part).text, error);
 }
 
+bool log_lock(int fd, int operation)
+{
+    for (int waited = 0; flock(fd, operation | LOCK_NB) != 0; waited += LOCK_STEP_MS) {
+        if (errno != EWOULDBLOCK || waited >= LOCK_WAIT_MS)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = LOCK_STEP_MS * 1000L * 1000}, NULL);
+    }
+    return true;
+}
+
 bool logreader_open(struct logreader *reader, const char *path, struct error *error)
 {
     const int *current = &reader->parts[LOG_PART_CURRENT].fd;
@@ -124,7 +139,7 @@ bool logreader_open(struct logreader *reader, const char *path, struct error *er
     do {
         if (!open_part(reader, LOG_PART_CURRENT, error))
             return false;
-    } while (*current >= 0 && flock(*current, LOCK_SH) == 0 && !log_is_at(*current, path));
+    } while (*current >= 0 && log_lock(*current, LOCK_SH) && !log_is_at(*current, path));
 
     bool opened = open_part(reader, LOG_PART_OLD, error) && open_part(reader, LOG_PART_KEPT, error);
     if (*current >= 0)

@@ -4,6 +4,7 @@
 #include "base/address.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "state/lock.h"
 #include "state/record.h"
 
 #include <dirent.h>
@@ -14,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,17 +90,10 @@ struct project_path project_socket(const struct project *project, unsigned pid)
 struct project_path project_path(const struct project *project, enum project_file file)
 {
     static const char *const names[] = {
-        [PROJECT_LOG] = "log.jsonl",
-        [PROJECT_GATE_LOCK] = "gate.lock",
-        [PROJECT_PLACEHOLDERS] = "placeholders",
-        [PROJECT_SESSION_FOLDER] = "session",
-        [PROJECT_CONTAINER_FOLDER] = "container",
-        [PROJECT_RECORD] = RECORD_KIND,
-        [PROJECT_APPROVAL] = "approval",
-        [PROJECT_APPROVAL_LOCK] = "approval.lock",
-        [PROJECT_LAUNCH] = "launch",
-        [PROJECT_START_LOCK] = "start.lock",
-        [PROJECT_GATE_ERRORS] = "gate.err",
+        [PROJECT_LOG] = "log.jsonl",          [PROJECT_PLACEHOLDERS] = "placeholders",
+        [PROJECT_SESSION_FOLDER] = "session", [PROJECT_CONTAINER_FOLDER] = "container",
+        [PROJECT_RECORD] = RECORD_KIND,       [PROJECT_APPROVAL] = "approval",
+        [PROJECT_LAUNCH] = "launch",          [PROJECT_GATE_ERRORS] = "gate.err",
     };
 
     return file == PROJECT_CONTROL_SOCKET ? project_socket(project, 0) : joined(project->folder, names[file]);
@@ -175,29 +168,6 @@ static bool is_recorded(const struct project *project)
     return access(project_path(project, PROJECT_RECORD).text, F_OK) == 0;
 }
 
-static int lock_path(const char *path, struct error *error)
-{
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-    while (fd >= 0 && flock(fd, LOCK_EX) != 0)
-        if (errno != EINTR)
-            file_close(&fd);
-    if (fd < 0)
-        error_set_errno(error, "cannot lock %s", path);
-    return fd;
-}
-
-int project_lock(const struct project *project, enum project_file file, struct error *error)
-{
-    return lock_path(project_path(project, file).text, error);
-}
-
-/* Held while any record is written, so that no two projects take one port. */
-static int lock_records(const struct project *project, struct error *error)
-{
-    return lock_path(joined(project->folder, "../projects.lock").text, error);
-}
-
 bool project_make_folders(const struct project *project, struct error *error)
 {
     struct project_path container = project_path(project, PROJECT_CONTAINER_FOLDER);
@@ -209,7 +179,7 @@ bool project_make_folders(const struct project *project, struct error *error)
     }
     if (!project_check_state(project, error) ||
         !file_make_folders(project_path(project, PROJECT_SESSION_FOLDER).text, 0700, error) ||
-        !file_make_folders(sockets.text, 0700, error))
+        !file_make_folders(lock_folder(project).text, 0700, error) || !file_make_folders(sockets.text, 0700, error))
         return false;
     /* Whatever the umask, a container's user must be able to look inside. */
     if (mkdir(container.text, 0755) == 0 ? chmod(container.text, 0755) != 0 : errno != EEXIST)
@@ -227,7 +197,7 @@ bool project_prepare(const struct project *project, struct error *error)
     if (is_recorded(project))
         return true;
 
-    int lock = lock_records(project, error);
+    int lock = lock_take(project, LOCK_RECORDS, error);
     bool recorded = lock >= 0 && (is_recorded(project) || write_record(project, error));
     file_close(&lock);
     return recorded;
@@ -328,7 +298,7 @@ static bool choose_port(struct project *project, struct error *error)
 
 bool project_assign_port(struct project *project, struct error *error)
 {
-    int lock = project_prepare(project, error) ? lock_records(project, error) : -1;
+    int lock = project_prepare(project, error) ? lock_take(project, LOCK_RECORDS, error) : -1;
     bool assigned =
         lock >= 0 && read_record(project, error) == FILE_OK && (project->port || choose_port(project, error));
 

@@ -5,6 +5,7 @@
 #include "base/tree.h"
 #include "policy/clash.h"
 #include "state/control.h"
+#include "state/lock.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,7 +29,7 @@ void project_expire_session(const struct project *project)
 
     tree_list(project_path(project, PROJECT_SESSION_FOLDER).text, "", &files);
     /* Inside a sandbox the lock is out of reach, as are the gates' sockets. */
-    int lock = files.count > 0 ? project_lock(project, PROJECT_START_LOCK, &ignored) : -1;
+    int lock = files.count > 0 ? lock_take(project, LOCK_START, &ignored) : -1;
 
     if (lock >= 0 && !control_has_gates(project, &ignored))
         project_clear_session(project);

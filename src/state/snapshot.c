@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "policy/load.h"
 #include "state/locate.h"
+#include "state/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -158,7 +159,7 @@ bool snapshot_open(struct snapshot *approval, const struct project *project, str
 
 int snapshot_open_locked(struct snapshot *approval, const struct project *project, struct error *error)
 {
-    int lock = project_prepare(project, error) ? project_lock(project, PROJECT_APPROVAL_LOCK, error) : -1;
+    int lock = project_prepare(project, error) ? lock_take(project, LOCK_APPROVAL, error) : -1;
 
     *approval = (struct snapshot){0};
     if (lock >= 0 && !snapshot_open(approval, project, error))

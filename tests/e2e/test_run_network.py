@@ -201,3 +201,18 @@ def test_session_rules_end_with_the_last_run(sandbox, workspace, internet):
     killed.close()
     wait_until(lambda: not workspace.processes())
     assert sandbox.succeeding(fetch) == []
+
+
+def test_the_command_cannot_stall_the_user_by_holding_locks(sandbox, workspace, snigate, internet, closing):
+    internet.web("api.example.com")
+    sandbox.allow("api.example.com")
+    snigate("start", status=0)
+    snigate("deny", "--user", "first.example.com", status=0)
+    session = closing(sandbox.session())
+    hold_all = 'for path in $(find "$1"); do exec {fd}<$path && flock -n $fd; done; touch held; sleep 600'
+    assert session.succeeds(f"bash -c '{hold_all}' bash {workspace.state} &")
+    wait_until((workspace.project / "held").exists)
+    snigate("deny", "--user", "api.example.com", status=0)
+    assert not session.succeeds("curl -f https://api.example.com/")
+    assert "api.example.com" in snigate("denied", status=0).stdout
+    snigate("restart", status=0)

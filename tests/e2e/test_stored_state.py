@@ -15,8 +15,8 @@ FILES = {
         "snigate launch 1\nallow 16:flag.example.com\nvariable 37:CLEARANCE_ALLOW_HOSTS=var.example.com\n"
         "variable 24:CLEARANCE_ALLOW_PORTS=80\nend\n"
     ),
-    # One past the name's first choice, as after a collision.
-    "placeholders": "version=1\nr 198.18.121.215 old.example.net\n",
+    # The name's second choice, as after a collision.
+    "placeholders": "version=1\nr 198.18.122.215 old.example.net\n",
     "log.jsonl": (
         '{"time":"2027-01-05T19:22:44.937Z","event":"policy","reason":"start","mode":"allowlist","rules":3,'
         '"enforce":true,"digest":"6217377a5823cdea"}\n'
@@ -50,7 +50,7 @@ def test_the_port_the_approval_and_the_options(snigate):
 
 def test_the_placeholders(snigate):
     snigate("start", status=0)
-    assert dns.ask(("127.0.0.1", PORT), "old.example.net").addresses == ["198.18.121.215"]
+    assert dns.ask(("127.0.0.1", PORT), "old.example.net").addresses == ["198.18.122.215"]
 
 
 def test_the_log(snigate):
