@@ -61,6 +61,8 @@ void relay_cut(struct relay *relay, enum relay_end end);
 bool relay_has_backlog(const struct relay *relay, enum relay_end from);
 /* Looks for the failure of a socket that the relay has stopped reading from, and so would not notice. */
 void relay_check_quiet_ends(struct relay *relay);
+/* For an owner with no sweep of its own: probes both peers, and makes that check by `timer`, which the owner stops. */
+void relay_check_by_timer(struct relay *relay, ev_timer *timer);
 /* Takes a socket back. The relay must be closed next. */
 MUST_USE int relay_release(struct relay *relay, enum relay_end end);
 /* Closes both sockets, with a reset if asked. */

@@ -10,6 +10,7 @@
 #define BULK_BYTES (16 * KIB)
 /* What an end may send to a failed one while it reads that one's last words. Past this it may never read them. */
 #define DISCARD_BYTES (256 * KIB)
+#define CHECK_SECONDS 5.
 
 /* What is in the pipe goes first. */
 struct relay_backlog {
@@ -385,6 +386,20 @@ void relay_check_quiet_ends(struct relay *relay)
             fail_end(relay, end, cause);
     }
     settle_later(relay);
+}
+
+static void on_check_due(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    relay_check_quiet_ends(timer->data);
+}
+
+void relay_check_by_timer(struct relay *relay, ev_timer *timer)
+{
+    socket_keep_alive(relay->halves[RELAY_CLIENT].watcher.fd);
+    socket_keep_alive(relay->halves[RELAY_ORIGIN].watcher.fd);
+    ev_timer_init(timer, on_check_due, CHECK_SECONDS, CHECK_SECONDS);
+    timer->data = relay;
+    ev_timer_start(relay->pool->loop, timer);
 }
 
 int relay_release(struct relay *relay, enum relay_end end)

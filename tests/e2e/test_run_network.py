@@ -6,6 +6,7 @@ import pytest
 from sandboxed import PYTHON, sandbox_fixture  # noqa: F401
 
 from harness import PATIENCE, Origin, WebOrigin, wait_until
+from harness.origins import reset
 
 # Prints each ADDRESS/PORT that echoes, over TCP or UDP. A hang is a failure.
 ECHOES = """
@@ -182,6 +183,26 @@ def test_a_published_port_carries_a_last_reply(sandbox, workspace, outside, insi
     with socket.create_connection((outside, 8455), PATIENCE) as client:
         client.send(b"x")
         assert client.makefile("rb").read() == b"x" * 1_000_000
+    assert process.wait(PATIENCE) == 0
+
+
+def test_a_published_stream_ends_when_its_half_closed_client_vanishes(sandbox, workspace):
+    script = """if True:
+        import select, socket
+        server = socket.create_server(("127.0.0.1", 8455))
+        print(flush=True)
+        client = server.accept()[0]
+        print(client.recv(1), flush=True)
+        poller = select.poll()
+        poller.register(client, select.POLLERR)
+        poller.poll()
+    """
+    process = workspace.popen(*sandbox.command(PYTHON, "-c", script, flags=["--publish", "8455"]), stdout=-1)
+    process.stdout.readline()
+    client = socket.create_connection(("127.0.0.1", 8455), PATIENCE)
+    client.shutdown(socket.SHUT_WR)
+    process.stdout.readline()
+    reset(client)
     assert process.wait(PATIENCE) == 0
 
 

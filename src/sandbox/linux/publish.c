@@ -1,8 +1,9 @@
 /* --publish. A socket stays in the namespace that it was made in, so init accepts outside and connects inside. */
 #include "sandbox/linux.h"
 
+#include "base/socket.h"
+
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@ struct stream {
     struct relay relay;
     struct publisher *publisher;
     ev_io connecting;
+    ev_timer check;
     int client;
     uint16_t port;
     size_t next_address;
@@ -24,10 +26,10 @@ static int listen_at(struct endpoint endpoint)
 {
     union socket_address address;
     socklen_t length = endpoint_to_socket(&endpoint, &address);
-    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), yes = 1;
+    int fd = socket_open(address.any.sa_family, SOCK_STREAM);
 
-    if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
-                    bind(fd, &address.any, length) != 0 || listen(fd, SOMAXCONN) != 0))
+    if (fd >= 0 && (!socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) || bind(fd, &address.any, length) != 0 ||
+                    listen(fd, SOMAXCONN) != 0))
         file_close(&fd);
     return fd;
 }
@@ -40,16 +42,11 @@ static void end_stream(struct stream *stream)
 
 static void on_finished(struct relay *relay, bool broken)
 {
+    struct stream *stream = CONTAINER_OF(relay, struct stream, relay);
+
+    ev_timer_stop(relay->pool->loop, &stream->check);
     relay_close(relay, broken);
-    end_stream(CONTAINER_OF(relay, struct stream, relay));
-}
-
-static void refuse(int client)
-{
-    const struct linger reset = {.l_onoff = 1};
-
-    setsockopt(client, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    close(client);
+    end_stream(stream);
 }
 
 /* A server on "localhost" may have taken either address. */
@@ -59,7 +56,7 @@ static void connect_next(struct ev_loop *loop, struct stream *stream)
         union socket_address address;
         socklen_t length =
             endpoint_to_socket(&(struct endpoint){loopbacks[stream->next_address++], stream->port}, &address);
-        int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        int fd = socket_open(address.any.sa_family, SOCK_STREAM);
 
         if (fd >= 0 && (connect(fd, &address.any, length) == 0 || errno == EINPROGRESS)) {
             ev_io_set(&stream->connecting, fd, EV_WRITE);
@@ -68,7 +65,7 @@ static void connect_next(struct ev_loop *loop, struct stream *stream)
         }
         file_close(&fd);
     }
-    refuse(stream->client);
+    socket_reset(stream->client);
     end_stream(stream);
 }
 
@@ -76,30 +73,28 @@ static void on_connected(struct ev_loop *loop, ev_io *watcher, UNUSED int events
 {
     static const struct relay_handler handler = {.finished = on_finished};
     struct stream *stream = CONTAINER_OF(watcher, struct stream, connecting);
-    int failure = 0, yes = 1;
-    socklen_t size = sizeof failure;
 
     ev_io_stop(loop, watcher);
-    if (getsockopt(watcher->fd, SOL_SOCKET, SO_ERROR, &failure, &size) != 0 || failure != 0) {
+    if (socket_error(watcher->fd) != 0) {
         close(watcher->fd);
         connect_next(loop, stream);
         return;
     }
-    setsockopt(watcher->fd, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
-    setsockopt(stream->client, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
     relay_start(&stream->relay, stream->publisher->pool, &handler, stream->client, watcher->fd);
+    relay_check_by_timer(&stream->relay, &stream->check);
 }
 
 static void on_client(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
 {
     struct publisher *publisher = watcher->data;
-    int client = accept4(watcher->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct endpoint peer;
+    int client = socket_accept(watcher->fd, &peer);
 
     if (client < 0)
         return;
     struct stream *stream = publisher->streams < STREAMS_MAX ? calloc(1, sizeof *stream) : NULL;
     if (!stream) {
-        refuse(client);
+        socket_reset(client);
         return;
     }
     publisher->streams++;
