@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/lifecycle.h"
 
 #include "base/escape.h"
 #include "container/plan.h"
@@ -66,6 +66,19 @@ static bool agreed(const struct request *request, struct error *error)
     return terminal_is_interactive() ? false : error_fix(error, "with no terminal to ask at, add --yes");
 }
 
+/* A container that started now would lose its gate at the next restart. */
+static void mention_older_gate(const struct project *project)
+{
+    struct error ignored;
+    json_t *status;
+
+    if (ask_status(project, false, &status, &ignored) != CONTROL_OK)
+        return;
+    if (control_port(status, "listen") != project->port)
+        printf("The gate that runs now is on %s. To move it, run: snigate restart\n", control_text(status, "listen"));
+    json_decref(status);
+}
+
 /* --yes covers our own edit alone, so a policy that was there before is offered only to a person. */
 static bool finish(struct project *project, const struct request *request, bool changed, struct error *error)
 {
@@ -78,6 +91,7 @@ static bool finish(struct project *project, const struct request *request, bool 
     struct policy *policy = approval_load(project, &none, false, &waiting, &notices, error);
     printf("%s Its gate's port on this machine is %u.\n",
            changed ? "\nThe project is set up." : "The project is already set up.", project->port);
+    mention_older_gate(project);
     if (!policy || waiting.count > 0)
         puts("Its policy is waiting for your review. Run: snigate trust");
     if (changed)

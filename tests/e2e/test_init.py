@@ -136,6 +136,13 @@ def test_a_clone_gets_a_port_of_its_own_and_can_undo(workspace, snigate, init):
     assert (clone / CONFIG).read_text() == COMMENTED
 
 
+def test_a_gate_from_before_init_is_pointed_out(snigate, serve, init):
+    serve({"domains": ["a.example.com"]})
+    assert "snigate restart" in init({}).stdout
+    snigate("restart", status=0)
+    assert "snigate restart" not in init({}).stdout
+
+
 def test_presets_follow_from_the_files_and_are_approved(workspace, snigate, init):
     files = {"go.mod": "", "web/package.json": "", "node_modules/Gemfile": "", "a/b/Cargo.toml": ""}
     result = init(files | {".git/config": '[remote "origin"]\n\turl = git@github.com:a/b.git\n'})
