@@ -62,6 +62,12 @@ json_t *json_text_load(struct reader text, struct error *error)
                         ? json_object()
                         : json_loadb(plain, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &fault);
 
+    /* jansson lets a NUL end a number. */
+    if (value && strlen(plain) < text.length) {
+        json_decref(value);
+        value = NULL;
+        fault = (json_error_t){.line = 1};
+    }
     if (!value)
         error_set(error, "%d: %s", fault.line, cause_of(&fault, plain, text.length));
     free(plain);

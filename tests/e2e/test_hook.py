@@ -240,6 +240,7 @@ def test_install_follows_a_moved_program_and_blocks_without_one(workspace, sniga
         ("claude", ".claude/settings.json", b'{"a": [1, ]}', "no comma"),
         ("claude", ".claude/settings.json", "{“a”: 1}".encode(), "curly"),
         ("claude", ".claude/settings.json", "{}".encode("utf-16"), "UTF-8"),
+        ("gemini", ".gemini/settings.json", b'{"a": 0\0}', "UTF-8"),
         ("claude", ".claude/settings.json", b'{"a": "//",\n"b": 1 // why\n}', ":2: claude ignores settings"),
         ("claude", ".claude/settings.json", b'{"disableAllHooks": true}', "disableAllHooks"),
         ("codex", ".codex/hooks.json", b"/* mine */ {}", "hold a comment"),
