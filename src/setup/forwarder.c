@@ -24,6 +24,7 @@ struct forwarder {
 
 struct tunnel {
     struct relay relay;
+    ev_timer check;
     struct buffer reply; /* the gate's, until it is whole */
     size_t searched;
 };
@@ -32,6 +33,7 @@ static void end_tunnel(struct relay *relay, bool broken)
 {
     struct tunnel *tunnel = CONTAINER_OF(relay, struct tunnel, relay);
 
+    ev_timer_stop(relay->pool->loop, &tunnel->check);
     relay_close(relay, broken);
     buffer_free(&tunnel->reply);
     free(tunnel);
@@ -67,9 +69,7 @@ static int dial_gate(void)
 {
     int fd = socket_open(AF_INET, SOCK_STREAM);
 
-    if (client_connect(fd, &gate_by_redirect) || errno == EINPROGRESS)
-        socket_keep_alive(fd);
-    else
+    if (!client_connect(fd, &gate_by_redirect) && errno != EINPROGRESS)
         file_close(&fd);
     return fd;
 }
@@ -88,6 +88,7 @@ static void start_tunnel(struct forwarder *forwarder, int client, const struct e
     }
     snprintf(request, sizeof request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n", target.text, target.text);
     relay_start(&tunnel->relay, forwarder->pool, &handler, client, gate);
+    relay_check_by_timer(&tunnel->relay, &tunnel->check);
     relay_pause(&tunnel->relay, RELAY_CLIENT, true);
     relay_inspect_after(&tunnel->relay, RELAY_ORIGIN, 0);
     relay_send(&tunnel->relay, RELAY_CLIENT, reader_of_text(request));

@@ -4,12 +4,14 @@ import contextlib
 import os
 import signal
 import socket
+import threading
 from pathlib import Path
 
 import pytest
 from setup_support import ENGINE_RESOLVER, echoes, engine_resolver, fetches, services, write
 
 from harness import Container, Origin, WebOrigin, dns, wait_until
+from harness.origins import reset
 from harness.redis import SERVER_OPTIONS, copy_redis
 
 FORWARDER = "snigate-forward"
@@ -94,6 +96,26 @@ def test_it_holds_many_connections_and_gives_their_descriptors_back(internet, co
             sock.sendall(b"ping")
         assert all(sock.recv(4) == b"ping" for sock in socks)
     wait_until(lambda: len(os.listdir(f"/proc/{forwarder}/fd")) < 20, "the descriptors to close")
+
+
+def test_it_lets_go_of_a_half_closed_client_that_vanishes(internet, container, serve, cleanup):
+    def stay_silent(connection):
+        connection.read_to_end()
+        ended.set()
+        done.wait()
+
+    ended, done = threading.Event(), threading.Event()
+    internet.tcp("db.example.com", 5432, stay_silent)
+    cleanup.callback(done.set)
+    serve({"domains": ["db.example.com:5432"]})
+    container.setup(status=0)
+    address, (forwarder,) = resolve(container, "db.example.com")[0], services(container, FORWARDER)
+    sock = container.connect(address, 5432)
+    sock.shutdown(socket.SHUT_WR)
+    wait_until(ended.is_set)
+    held = len(os.listdir(f"/proc/{forwarder}/fd"))
+    reset(sock)
+    wait_until(lambda: len(os.listdir(f"/proc/{forwarder}/fd")) == held - 2, "both sockets to close")
 
 
 def test_nothing_is_gained_by_killing_it_or_taking_its_port(internet, container, serve, closing):
