@@ -3,7 +3,6 @@
 import json
 import shlex
 import subprocess
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -45,12 +44,14 @@ class Project:
 
     def run(self, *command: Word, given: str = "", statuses: Sequence[int] = (0,)) -> str:
         """Returns what it wrote to standard error."""
-        # With a time-out, Python would poll for the exit, and so add to the time.
-        options = {"env": home_of(self.home), "cwd": self.root, "stdout": subprocess.DEVNULL, "timeout": None}
+        options = {"env": home_of(self.home), "cwd": self.root, "stdout": subprocess.DEVNULL}
         result = self._lab.workspace.run(*self._lab.unprivileged(command, self._number), input=given, **options)
         if result.returncode not in statuses:
             raise Failure(f"exit {result.returncode}: {' '.join(result.stderr.split())[:200]}")
         return str(result.stderr)
+
+    def milliseconds(self, *command: Word, given: str, statuses: Sequence[int]) -> float:
+        return float(self.run(self._lab.stopwatch, *command, given=given, statuses=statuses).split()[-1])
 
     def peak_memory(self, *arguments: Word) -> int:
         return 1024 * int(self.run("time", "-f", "%M", "snigate", *arguments).split()[-1])
@@ -90,8 +91,8 @@ SMALL = [
     Case("snigate denied"),
     Case("snigate suggest --log small.log"),
     Case("snigate doctor", statuses=(0, 1)),
-    Case("snigate run -- true"),
-    Case("snigate hook claude", "one command", given=tool_call("git status")),
+    Case("snigate run -- true", limit_ms=20),
+    Case("snigate hook claude", "one command", given=tool_call("git status"), limit_ms=3),
     Case("snigate hook claude", "500 commands", given=tool_call(" && ".join(["git status"] * 500))),
     Case("snigate init --yes", before='sh -c \'echo {{\\"image\\":\\"debian\\"}} >.devcontainer/devcontainer.json\''),
 ]
@@ -106,19 +107,17 @@ MANY_RULES = [
 ]
 
 
-def timed(figure: Figure, rounds: int, work: Callable[[int], object], before: Callable[[int], object] = int) -> Figure:
+def timed(figure: Figure, rounds: int, work: Callable[[int], float], before: Callable[[int], object] = int) -> Figure:
     with noting_failure(GATE, figure):
         for turn in range(rounds):
             before(turn)
-            began = time.perf_counter()
-            work(turn)
-            figure.add(GATE, (time.perf_counter() - began) * 1000)
+            figure.add(GATE, work(turn))
     return figure
 
 
 def time_case(project: Project, case: Case, rounds: int, note: str = "") -> Figure:
-    def work(turn: int) -> None:
-        project.run(*shlex.split(case.line.format(n=turn)), given=case.given, statuses=case.statuses)
+    def work(turn: int) -> float:
+        return project.milliseconds(*shlex.split(case.line.format(n=turn)), given=case.given, statuses=case.statuses)
 
     def before(turn: int) -> None:
         if case.before:
@@ -164,18 +163,16 @@ def helper(lab: Lab) -> Iterator[Figure]:
     """snigate-setup in a container, and its verify"""
     containers = [lab.container() for _ in range(lab.effort.rounds)]
 
-    def run(turn: int, *command: Word, statuses: Sequence[int] = (0,)) -> None:
-        result = containers[turn].run(*command, timeout=None)
+    def run(turn: int, *command: Word, statuses: Sequence[int] = (0,)) -> float:
+        result = containers[turn].run(lab.stopwatch, *command)
         if result.returncode not in statuses:
             raise Failure(" ".join(result.stderr.split()))
+        return float(result.stderr.split()[-1])
 
     with running(lab, GATE) as gate:
-        setup = ("snigate-setup", f"{gate.address}:{gate.port}")
-        works: dict[str, Callable[[int], None]] = {
-            "`true`, the cost of entering a container": lambda turn: run(turn, "true"),
-            "`snigate-setup`, the first time": lambda turn: run(turn, *setup),
-            "`snigate-setup`, again": lambda turn: run(turn, *setup),
-            # Run by a root that holds NET_ADMIN, it rightly finds a way out.
-            "`snigate-setup verify`": lambda turn: run(turn, "snigate-setup", "verify", statuses=(0, 1)),
-        }
-        yield from (timed(Figure(title, "ms", True), len(containers), work) for title, work in works.items())
+        for note in ("the first time", "again"):
+            figure = Figure(f"`snigate-setup`, {note}", "ms", True, limit=10)
+            yield timed(figure, len(containers), lambda turn: run(turn, "snigate-setup", f"{gate.address}:{gate.port}"))
+        figure = Figure("`snigate-setup verify`", "ms", True)
+        # Run by a root that holds NET_ADMIN, it rightly finds a way out.
+        yield timed(figure, len(containers), lambda turn: run(turn, "snigate-setup", "verify", statuses=(0, 1)))

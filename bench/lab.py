@@ -70,6 +70,7 @@ class Lab(contextlib.ExitStack):
         self.authority = Authority()
         self.workspace = self.closing(Workspace(self.authority))
         self.programs: Path = self.workspace.programs
+        self.stopwatch = self.programs / "bench/stopwatch"
         self.internet = self.closing(Internet(self.workspace, self.authority))
         self.bridge = self.closing(Bridge())
         self.client = self.container()
