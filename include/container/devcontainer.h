@@ -58,6 +58,8 @@ extern const char *const devcontainer_lifecycle[];
 enum method devcontainer_choose(struct devcontainer *container, const char **reason);
 /* The remote user, if the container's own command may be root's and no setting asks for that; otherwise NULL. */
 const char *devcontainer_user_in_roots_place(struct devcontainer *container);
+/* Whether its image is known to bring docker-in-docker, whose label makes the container privileged. */
+bool devcontainer_image_has_engine(struct devcontainer *container);
 /* Takes out human's set-up. Returns the address of a gate that is not this host's, if the file names one. */
 const char *devcontainer_convert_human(struct devcontainer *container, enum method method, struct string_list *notices);
 /* Adds to the file what it lacks, and to `changes` the compose override. Remarks for the user go in `notices`. */

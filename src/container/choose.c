@@ -59,17 +59,24 @@ static struct last_stage read_dockerfile(struct devcontainer *container)
     return stage;
 }
 
-/* These images start as root, and name a remote user of their own. NULL for any other. */
-static const char *user_of_devcontainer_image(const char *image)
+/* Whether it is one of the specification's own images, with a name that starts so. */
+static bool is_stock_image(const char *image, const char *start)
 {
     struct reader name = reader_of_text(image);
 
-    if (!reader_accept(&name, "mcr.microsoft.com/devcontainers/") &&
-        !reader_accept(&name, "mcr.microsoft.com/vscode/devcontainers/"))
-        return NULL;
-    if (reader_accept(&name, "javascript-node") || reader_accept(&name, "typescript-node"))
+    return (reader_accept(&name, "mcr.microsoft.com/devcontainers/") ||
+            reader_accept(&name, "mcr.microsoft.com/vscode/devcontainers/")) &&
+           reader_accept(&name, start);
+}
+
+/* These images start as root, and name a remote user of their own. NULL for any other. */
+static const char *user_of_devcontainer_image(const char *image)
+{
+    if (is_stock_image(image, "javascript-node") || is_stock_image(image, "typescript-node"))
         return "node";
-    return reader_accept(&name, "universal") ? "codespace" : "vscode";
+    if (is_stock_image(image, "universal"))
+        return "codespace";
+    return is_stock_image(image, "") ? "vscode" : NULL;
 }
 
 static struct last_stage last_stage(struct devcontainer *container)
@@ -77,6 +84,11 @@ static struct last_stage last_stage(struct devcontainer *container)
     const struct workload *workload = &container->workload;
 
     return workload->dockerfile ? read_dockerfile(container) : (struct last_stage){workload->image, ""};
+}
+
+bool devcontainer_image_has_engine(struct devcontainer *container)
+{
+    return is_stock_image(last_stage(container).image, "universal");
 }
 
 /* Empty if the files do not say. */

@@ -177,6 +177,8 @@ static void note_privileges(struct devcontainer *container)
     for (size_t i = 0; i < COUNT_OF(engine_features); i++)
         if (devcontainer_feature_named(container, engine_features[i]))
             workload_note_hazard(workload, "has the Feature ", engine_features[i]);
+    if (devcontainer_image_has_engine(container))
+        workload_note_hazard(workload, "has docker-in-docker from its image", "");
 }
 
 static void note_mounts(struct devcontainer *container)

@@ -351,6 +351,7 @@ def test_humans_gate_on_another_host_moves_to_the_container(workspace, init):
         ({"runArgs": ["--cap-add", "cap_sys_admin"]}, "cap_sys_admin"),
         ({"mounts": [{"source": "/var/run/docker.sock", "target": "/s", "type": "bind"}]}, "engine's socket"),
         ({"features": {"ghcr.io/devcontainers/features/docker-in-docker:2": {}}}, "docker-in-docker"),
+        ({"image": "mcr.microsoft.com/devcontainers/universal:2"}, "docker-in-docker from its image"),
         ({"mounts": ["source=${localEnv:HOME},target=/h,type=bind"]}, "home folder"),
         ({"workspaceMount": "source=${localWorkspaceFolder}/..,target=/w,type=bind"}, "above the repository"),
         ({"runArgs": ["-v", "${localWorkspaceFolder}/.devcontainer:/d"]}, "make that mount read-only"),
@@ -368,7 +369,6 @@ def test_humans_gate_on_another_host_moves_to_the_container(workspace, init):
         ('{\n"image": "a"\n"name": "b"}', "devcontainer.json:3: expected a comma"),
         (b" " * 300_000, "limit"),
     ],
-    ids=range(21),
 )
 def test_what_cannot_be_gated_is_refused_with_nothing_written(workspace, init, config, cause):
     assert cause in init({CONFIG: config, ".devcontainer/compose.yaml": COMPOSE}, status=2).stderr
