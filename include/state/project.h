@@ -69,6 +69,8 @@ void project_clear_session(const struct project *project);
 void project_expire_session(const struct project *project);
 /* Whether the control socket's folder is this user's alone, so that whoever listens there is this user. */
 bool project_socket_is_private(const struct project *project);
+/* A folder in the state home, beside the project's own. */
+struct project_path project_shared_folder(const struct project *project, const char *name);
 /* Holds the control sockets of every project, and nothing else. */
 struct project_path project_socket_folder(const struct project *project);
 /* The control socket of the private gate that process `pid` runs for this project; for 0, that of its own gate. */

@@ -10,7 +10,6 @@
 #include "state/launch.h"
 #include "state/lock.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 

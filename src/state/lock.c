@@ -5,9 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 
 static const struct {
@@ -20,11 +18,7 @@ static const struct {
 
 struct project_path lock_folder(const struct project *project)
 {
-    struct project_path path;
-    int home_length = (int)(strlen(project->folder) - strlen(project->id));
-
-    snprintf(path.text, sizeof path.text, "%.*slocks", home_length, project->folder);
-    return path;
+    return project_shared_folder(project, "locks");
 }
 
 int lock_open(const struct project *project, enum lock lock, struct error *error)

@@ -9,7 +9,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -68,13 +67,21 @@ bool project_state_home(struct project_path *home, struct error *error)
     return true;
 }
 
-/* In the state home, unless a socket's path would be too long there. */
-struct project_path project_socket_folder(const struct project *project)
+struct project_path project_shared_folder(const struct project *project, const char *name)
 {
     struct project_path path;
     int home_length = (int)(strlen(project->folder) - strlen(project->id));
 
-    if (snprintf(path.text, sizeof path.text, "%.*ssockets", home_length, project->folder) > SOCKET_FOLDER_MAX)
+    snprintf(path.text, sizeof path.text, "%.*s%s", home_length, project->folder, name);
+    return path;
+}
+
+/* In the state home, unless a socket's path would be too long there. */
+struct project_path project_socket_folder(const struct project *project)
+{
+    struct project_path path = project_shared_folder(project, "sockets");
+
+    if ((int)strlen(path.text) > SOCKET_FOLDER_MAX)
         snprintf(path.text, sizeof path.text, "/tmp/snigate-%u", (unsigned)getuid());
     return path;
 }
